@@ -1,0 +1,70 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/units.h"
+
+namespace podemu {
+
+// The one description of the machine, from which every cost follows. The defaults are a TPU v4.
+//
+// Sources: ISCA is Jouppi et al., "TPU v4: An Optically Reconfigurable Supercomputer", 2023.
+// Probe is ayaka14732's cycle counts on four v4 chips (the GitHub repositories
+// tpu-v4-latency-numbers and pallas-tpu-tutorial).
+
+// A weight-stationary systolic array.
+struct SystolicArray {
+  int64_t size = 128;            // ISCA
+  Cycles weight_load{64};        // Assumed: two bf16 rows a cycle.
+  Cycles result_latency{83};     // Probe
+  bool preloads_weights = true;  // Probe
+};
+
+struct MemoryLevel {
+  Bytes capacity;
+  BytesPerSecond read;  // For the whole chip.
+  BytesPerSecond write;
+  Cycles latency;  // To set up a DMA.
+};
+
+struct LinkSpeed {
+  BytesPerSecond payload = kMegabytePerSecond * 43'400;  // Probe; the wire carries 50 GB/s.
+  Picoseconds first_hop = kNanosecond * 1'260;           // Probe; includes both endpoints.
+  Picoseconds further_hop = kNanosecond * 470;           // Probe
+  Picoseconds collective_launch = kNanosecond * 7'250;   // Fitted to Probe's 16 KiB psum.
+  Picoseconds fault_detection = kMicrosecond * 100;      // Assumed.
+  Picoseconds table_load = kMillisecond;                 // Assumed.
+};
+
+struct Hardware {
+  int64_t clock_hertz = 1'050'000'000;  // ISCA
+  int64_t cores = 2;                    // ISCA
+  int64_t mxus_per_core = 4;            // ISCA
+  SystolicArray mxu;
+  int64_t lanes = 128;         // ISCA
+  int64_t sublanes = 8;        // ISCA; a vector register is lanes x sublanes of 32 bits.
+  int64_t alus_per_lane = 16;  // ISCA
+  Cycles op_issue{30};         // Fitted to Probe's products of one and two tiles.
+
+  // 30.75 of the 32 GiB are usable (a MaxText log). Rates and latency: Probe.
+  MemoryLevel hbm{
+      kMiB * 31'488, kMegabytePerSecond * 973'000, kMegabytePerSecond * 1'023'000, {484}};
+  // Size: ISCA. Probe's rates for one core, assumed to double with two.
+  MemoryLevel cmem{
+      kMiB * 128, kMegabytePerSecond * 4'300'800, kMegabytePerSecond * 2'150'400, {311}};
+  // Size: ISCA. Assumed: each core loads three registers and stores one in a cycle.
+  MemoryLevel vmem{kMiB * 32, kMegabytePerSecond * 25'804'800, kMegabytePerSecond * 8'601'600, {0}};
+
+  LinkSpeed ici;
+
+  Picoseconds time(Cycles cycles) const { return time_at_rate(cycles.count, clock_hertz); }
+  double peak_flops() const;  // In bf16.
+
+  // Overrides an unpublished figure, given as NAME=VALUE. Throws BadInput.
+  void assume(std::string_view setting);
+};
+
+Hardware parse_generation(std::string_view name);  // Throws BadInput.
+
+}  // namespace podemu

@@ -1,0 +1,25 @@
+#include "chip/host_buffer.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+
+namespace podemu {
+
+HostBuffer::HostBuffer(Bytes size) : size_(size) {
+  constexpr Bytes kHugePage = kMiB * 2;
+  const bool huge = size >= kHugePage;
+  const int64_t alignment = huge ? kHugePage.count : kBufferAlignment;
+  const int64_t padded = round_up(std::max<int64_t>(size.count, 1), alignment);
+  data_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, padded)));
+  if (!data_) {
+    throw JobFailure("the host refused {} of memory; use a smaller job or `podemu predict`",
+                     to_string(size));
+  }
+  // Only whole huge pages are advised, so that the padding takes no memory.
+  if (huge) madvise(data_.get(), size.count / alignment * alignment, MADV_HUGEPAGE);
+}
+
+}  // namespace podemu

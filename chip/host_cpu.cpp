@@ -1,0 +1,94 @@
+#include "chip/host_cpu.h"
+
+#include <hwy/targets.h>
+#include <oneapi/dnnl/dnnl.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <xmmintrin.h>
+#endif
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "base/errors.h"
+#include "base/text.h"
+
+namespace podemu {
+namespace {
+
+struct SetFacts {
+  std::string_view name;
+  dnnl_cpu_isa_t onednn;
+};
+
+constexpr std::array<SetFacts, 5> kSets{{{"baseline", dnnl_cpu_isa_sse41},
+                                         {"AVX2", dnnl_cpu_isa_avx2},
+                                         {"AVX-512", dnnl_cpu_isa_avx512_core},
+                                         {"AVX-512 with bf16", dnnl_cpu_isa_avx512_core_bf16},
+                                         {"AMX", dnnl_cpu_isa_avx512_core_amx}}};
+
+#if defined(__x86_64__)
+constexpr uint64_t kFlushBits = 0x8040;  // Flush to zero, and denormals are zero.
+uint64_t float_mode() { return _mm_getcsr(); }
+void set_float_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+
+InstructionSet cpu_instruction_set() {
+  const int64_t targets = hwy::SupportedTargets();
+  if ((targets & HWY_AVX2) == 0) return InstructionSet::Baseline;
+  if ((targets & HWY_AVX3) == 0) return InstructionSet::Avx2;
+  if (__builtin_cpu_supports("avx512bf16") == 0) return InstructionSet::Avx512;
+  constexpr unsigned kAmxBf16 = 1U << 22;
+  std::array<unsigned, 4> registers{};
+  __get_cpuid_count(7, 0, registers.data(), &registers[1], &registers[2], &registers[3]);
+  return (registers[3] & kAmxBf16) != 0 ? InstructionSet::Amx : InstructionSet::Avx512Bf16;
+}
+#elif defined(__aarch64__)
+constexpr uint64_t kFlushBits = uint64_t{1} << 24;
+uint64_t float_mode() { return __builtin_aarch64_get_fpcr64(); }
+void set_float_mode(uint64_t mode) { __builtin_aarch64_set_fpcr64(mode); }
+
+InstructionSet cpu_instruction_set() { return InstructionSet::Baseline; }
+#else
+#error "podemu runs on x86-64 and arm64"
+#endif
+
+InstructionSet onednn_cap() {
+  const char* setting = std::getenv("ONEDNN_MAX_CPU_ISA");
+  const std::string cap = lowercase(setting != nullptr ? setting : "");
+  if (cap == "sse41" || cap == "avx") return InstructionSet::Baseline;
+  if (cap.starts_with("avx2")) return InstructionSet::Avx2;
+  if (cap == "avx512_core" || cap == "avx512_core_vnni") return InstructionSet::Avx512;
+  return cap == "avx512_core_bf16" ? InstructionSet::Avx512Bf16 : InstructionSet::Amx;
+}
+
+}  // namespace
+
+std::string_view name(InstructionSet set) { return kSets[static_cast<size_t>(set)].name; }
+
+// Asking oneDNN instead would fix its choice before the job's hosts have agreed on one.
+InstructionSet best_instruction_set() { return std::min(cpu_instruction_set(), onednn_cap()); }
+
+void limit_instruction_set(InstructionSet set) {
+  if (set < best_instruction_set()) {
+    check(dnnl_set_max_cpu_isa(kSets[static_cast<size_t>(set)].onednn) == dnnl_success,
+          "oneDNN has not chosen an instruction set yet");
+  }
+  int64_t disabled = 0;
+  if (set < InstructionSet::Avx512) disabled |= HWY_AVX3 | HWY_AVX3_DL;
+  if (set < InstructionSet::Avx2) disabled |= HWY_AVX2;
+  hwy::DisableTargets(disabled);
+}
+
+bool host_multiplies_bf16() {
+  // Each of oneDNN's values is a mask that includes the weaker sets.
+  constexpr dnnl_cpu_isa_t kBf16 = dnnl_cpu_isa_avx512_core_bf16;
+  return (dnnl_get_effective_cpu_isa() & kBf16) == kBf16;
+}
+
+FlushSubnormals::FlushSubnormals() : saved_(float_mode()) { set_float_mode(saved_ | kFlushBits); }
+
+FlushSubnormals::~FlushSubnormals() { set_float_mode(saved_); }
+
+}  // namespace podemu

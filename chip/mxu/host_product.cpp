@@ -1,0 +1,173 @@
+#include "chip/mxu/host_product.h"
+
+#include <algorithm>
+
+#include "chip/host_buffer.h"
+#include "chip/host_cpu.h"
+
+namespace podemu {
+namespace {
+
+using Kind = Fusion::Op::Kind;
+
+struct Matrices {
+  Layout batches;
+  MatrixStrides strides;
+};
+
+// The operand as a batch of matrices that oneDNN can read, if it is one.
+std::optional<Matrices> as_matrices(const Layout& layout, int64_t free, int64_t depth) {
+  // Batch dimensions may have any strides, so they are kept apart.
+  int64_t batch_rank = std::ssize(layout.dims);
+  for (int64_t size = 1; size < free * depth;) size *= layout.dims[--batch_rank];
+  const auto matrix = layout.picked(dim_range(batch_rank, std::ssize(layout.dims) - batch_rank))
+                          .reshaped({free, depth});
+  if (!matrix) return std::nullopt;
+  const int64_t row = matrix->strides[0];
+  const int64_t column = matrix->strides[1];
+  const Layout batches = layout.picked(dim_range(0, batch_rank));
+  if ((column == 1 || depth == 1) && (row >= depth || free == 1)) {
+    return Matrices{batches, {free == 1 ? depth : row, 1}};
+  }
+  if ((row == 1 || free == 1) && column >= free) return Matrices{batches, {1, column}};
+  return std::nullopt;
+}
+
+// With x = high + low in bf16, three passes are one product over three times the depth:
+// [high, high, low] of the left operand by [high, low, high] of the right.
+Fusion split_in_three(const ProductOperand& operand, int64_t matrix_rows, int64_t depth,
+                      int64_t low_part, DType type) {
+  int64_t outer_rank = std::ssize(operand.layout.dims);
+  for (int64_t size = 1; size < depth;) size *= operand.layout.dims[--outer_rank];
+  Layout repeated = operand.layout;
+  repeated.dims.insert(repeated.dims.begin() + outer_rank, 3);
+  repeated.strides.insert(repeated.strides.begin() + outer_rank, 0);
+
+  Fusion fusion = Fusion::conversion(repeated, {operand.type, DType::F32, DType::BF16, DType::F32});
+  const auto apply = [&](Function function, DType result, std::vector<int> operands) {
+    return fusion.add({Kind::Apply, result, false, function, std::move(operands)});
+  };
+  const int whole = 1;
+  const int high = 3;
+  const int low = apply(Function::Subtract, DType::F32, {whole, high});
+  const Dims parts{matrix_rows, 3, depth};
+  const int part =
+      fusion.add({.kind = Kind::Index, .type = DType::S32, .layout = {parts, {0, 1, 0}}});
+  const int wanted =
+      fusion.add({.kind = Kind::Index, .type = DType::S32, .layout = {parts, {0, 0, 0}, low_part}});
+  const int is_low = apply(Function::Equal, DType::Pred, {part, wanted});
+  const int chosen = apply(Function::Select, DType::F32, {is_low, low, high});
+  fusion.outputs = {
+      apply(Function::Convert, type, {apply(Function::Convert, DType::BF16, {chosen})})};
+  return fusion;
+}
+
+}  // namespace
+
+HostProduct::HostProduct(const Product& product)
+    : product_(product),
+      split_(product.precision == Precision::High && product.passes() > 1),
+      // Six passes are as good as f32, so f32 stands in for them.
+      type_((split_ || product.passes() == 1) && host_multiplies_bf16() ? DType::BF16 : DType::F32),
+      depth_(split_ ? 3 * product.k : product.k),
+      left_(plan_side(product.left, product.m, true)),
+      right_(plan_side(product.right, product.n, false)) {
+  choose_tiles();
+  for (const int64_t rows : {tile_rows_, (product.m - 1) % tile_rows_ + 1}) {
+    for (const int64_t columns : {tile_columns_, (product.n - 1) % tile_columns_ + 1}) {
+      gemms_.emplace_back(
+          GemmShape{.m = rows,
+                    .k = depth_,
+                    .n = columns,
+                    .type = type_,
+                    .left = left_.strides,
+                    .right = {right_.strides.column, right_.strides.row},
+                    .result = {product.result == DType::F32 ? product.n : columns, 1}});
+    }
+  }
+}
+
+HostProduct::Side HostProduct::plan_side(const ProductOperand& operand, int64_t free,
+                                         bool is_left) const {
+  Side side{.batches = {{product_.batch}, {free * depth_}}, .strides = {depth_, 1}};
+  const auto in_place = as_matrices(operand.layout, free, product_.k);
+  const bool needs_rounding = operand.type == DType::F32 && product_.passes() == 1;
+  const DType rounded = needs_rounding ? DType::BF16 : operand.type;
+  if (split_) {
+    side.staging.emplace(
+        split_in_three(operand, product_.batch * free, product_.k, is_left ? 2 : 1, type_));
+  } else if (in_place && operand.type == type_ && !needs_rounding) {
+    return {.batches = in_place->batches, .strides = in_place->strides};
+  } else if (in_place && in_place->strides.column != 1) {
+    // It is staged transposed, as it lies, so that staging reads whole cache lines.
+    Layout transposed = in_place->batches;
+    transposed.dims = joined(transposed.dims, {depth_, free});
+    transposed.strides = joined(transposed.strides, {in_place->strides.column, 1});
+    side.staging.emplace(Fusion::conversion(transposed, {operand.type, rounded, type_}));
+    side.strides = {1, free};
+  } else {
+    side.staging.emplace(Fusion::conversion(operand.layout, {operand.type, rounded, type_}));
+  }
+  side.staged_size = {product_.batch * free * depth_ * width(type_)};
+  return side;
+}
+
+// Each tile packs its own copy of its operands, so small tiles cost speed; but threads need tiles.
+void HostProduct::choose_tiles() {
+  constexpr int64_t kKernelBlock = 64;  // oneDNN's kernels are at their best on multiples of it.
+  constexpr int64_t kWorthAThread = int64_t{1} << 22;  // Multiply-adds.
+  tile_rows_ = product_.m;
+  tile_columns_ = product_.n;
+  for (int64_t tiles = product_.batch;; tiles *= 2) {
+    int64_t& longer = tile_rows_ >= tile_columns_ ? tile_rows_ : tile_columns_;
+    const int64_t smallest_half = tiles == 1 ? 64 : (tiles < 16 ? 256 : 512);
+    if (longer < 2 * smallest_half || tile_rows_ * tile_columns_ * depth_ < 2 * kWorthAThread)
+      break;
+    longer = round_up(ceil_div(longer, 2), longer >= 8 * kKernelBlock ? kKernelBlock : kLaneGroup);
+  }
+}
+
+void HostProduct::run(const std::byte* left, const std::byte* right, std::byte* result,
+                      Workers& workers) const {
+  const auto staged = [&](const Side& side, const std::byte* operand, HostBuffer& scratch) {
+    if (!side.staging) return operand;
+    std::byte* copy = scratch.at_least(side.staged_size);
+    side.staging->run({&operand, 1}, {&copy, 1}, workers);
+    return static_cast<const std::byte*>(copy);
+  };
+  thread_local HostBuffer left_scratch;
+  thread_local HostBuffer right_scratch;
+  left = staged(left_, left, left_scratch);
+  right = staged(right_, right, right_scratch);
+  const int64_t tiles =
+      product_.batch * ceil_div(product_.m, tile_rows_) * ceil_div(product_.n, tile_columns_);
+  workers.parallel_for(tiles, [&](int64_t tile) { run_tile(tile, left, right, result); });
+}
+
+void HostProduct::run_tile(int64_t tile, const std::byte* left, const std::byte* right,
+                           std::byte* result) const {
+  const int64_t across = ceil_div(product_.n, tile_columns_);
+  const int64_t down = ceil_div(product_.m, tile_rows_);
+  const int64_t batch = tile / (across * down);
+  const int64_t row = tile / across % down * tile_rows_;
+  const int64_t column = tile % across * tile_columns_;
+  const int64_t rows = std::min(tile_rows_, product_.m - row);
+  const int64_t columns = std::min(tile_columns_, product_.n - column);
+
+  const HostGemm& gemm = gemms_[(rows < tile_rows_ ? 2 : 0) + (columns < tile_columns_ ? 1 : 0)];
+  left += (left_.batches.place_of(batch) + row * left_.strides.row) * width(type_);
+  right += (right_.batches.place_of(batch) + column * right_.strides.row) * width(type_);
+  result += ((batch * product_.m + row) * product_.n + column) * width(product_.result);
+  if (product_.result == DType::F32) return gemm(left, right, result);
+
+  thread_local HostBuffer scratch;
+  std::byte* sums = scratch.at_least(Bytes{sizeof(Lane)} * round_up(rows * columns, kLaneGroup));
+  gemm(left, right, sums);
+  auto* lanes = reinterpret_cast<Lane*>(sums);
+  narrow_in_place(product_.result, lanes, rows * columns);
+  const LaneStorer store = lane_storer(product_.result);
+  const int64_t pitch = product_.n * width(product_.result);
+  for (int64_t i = 0; i < rows; ++i) store(result + i * pitch, lanes + i * columns, columns);
+}
+
+}  // namespace podemu

@@ -1,0 +1,46 @@
+#include "chip/shape.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+namespace podemu {
+
+int64_t product(const Dims& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());
+}
+
+Dims pick(const Dims& values, const Dims& which) {
+  Dims picked;
+  for (const int64_t position : which) picked.push_back(values.at(position));
+  return picked;
+}
+
+Dims other_dims(int64_t rank, const Dims& taken) {
+  Dims others;
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    if (std::ranges::find(taken, dim) == taken.end()) others.push_back(dim);
+  }
+  return others;
+}
+
+Dims dim_range(int64_t first, int64_t count) {
+  Dims range(count);
+  std::iota(range.begin(), range.end(), first);
+  return range;
+}
+
+Dims joined(Dims first, const Dims& second) {
+  for (const int64_t value : second) first.push_back(value);
+  return first;
+}
+
+std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ",")); }
+
+std::string to_string(const Shape& shape) {
+  return std::string(name(shape.type)) + to_string(shape.dims);
+}
+
+}  // namespace podemu

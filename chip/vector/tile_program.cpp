@@ -1,0 +1,227 @@
+#include "chip/vector/tile_program.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/errors.h"
+#include "chip/host_buffer.h"
+
+namespace podemu {
+namespace {
+
+using Kind = Fusion::Op::Kind;
+
+// Rounding a value that is already of its type would only cost time.
+bool may_leave_its_type(Function function, DType operand, DType result) {
+  if (is_comparison(function)) return false;
+  switch (function) {
+    case Function::Convert:
+      return operand != result;
+    case Function::Bitcast:
+      return !is_float(result);
+    case Function::Maximum:
+    case Function::Minimum:
+    case Function::And:
+    case Function::Or:
+    case Function::Select:
+      return false;
+    default:
+      return true;
+  }
+}
+
+template <class Element>
+void gather(std::byte* dense, const std::byte* source, int64_t stride, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(dense + i * sizeof(Element), source + i * stride * sizeof(Element),
+                sizeof(Element));
+  }
+}
+
+}  // namespace
+
+TileProgram::TileProgram(const Fusion& fusion, const std::vector<int>& wanted,
+                         int64_t tile_elements)
+    : columns_(fusion.columns), register_lanes_(round_up(tile_elements, kLaneGroup) + kLaneGroup) {
+  // Until registers are allocated, a value's register is the number of its instruction.
+  for (const Fusion::Op& op : fusion.ops) register_of_op_.push_back(emit_op(fusion, op));
+  std::vector<int> kept;
+  kept.reserve(wanted.size());
+  for (const int op : wanted) kept.push_back(register_of_op_[op]);
+  avoid_copies(kept);
+  allocate_registers(kept);
+}
+
+int TileProgram::emit(Instruction instruction) {
+  instructions_.push_back(std::move(instruction));
+  return static_cast<int>(instructions_.size()) - 1;
+}
+
+int TileProgram::emit_map(LaneMap map, std::vector<int> operands, bool per_row) {
+  if (map == nullptr) return operands[0];
+  return emit({.per_row = per_row, .operands = std::move(operands), .map = map});
+}
+
+int TileProgram::emit_op(const Fusion& fusion, const Fusion::Op& op) {
+  std::vector<int> operands;
+  operands.reserve(op.operands.size());
+  for (const int operand : op.operands) operands.push_back(register_of_op_[operand]);
+  switch (op.kind) {
+    case Kind::Load:
+    case Kind::Index:
+      return emit({.action = op.kind == Kind::Load ? Action::Load : Action::Index,
+                   .per_row = op.per_row,
+                   .load = lane_loader(op.type),
+                   .input = op.input,
+                   .width = width(op.type),
+                   .layout = op.layout.collapsed()});
+    case Kind::Apply: {
+      const DType operand = fusion.ops[op.operands.back()].type;
+      const int wide = emit_map(lane_map(op.function, operand, op.type), operands, op.per_row);
+      if (!may_leave_its_type(op.function, operand, op.type)) return wide;
+      return emit_map(lane_narrower(op.type), {wide}, op.per_row);
+    }
+    case Kind::Spread:
+      return emit({.action = Action::Spread, .operands = operands});
+    case Kind::ReduceRow:
+      if (fusion.columns <= kLongestFusedRow) {
+        const int wide = emit({.action = Action::Reduce,
+                               .per_row = true,
+                               .operands = operands,
+                               .reduce = lane_reducer(op.function, op.type)});
+        return emit_map(lane_narrower(op.type), {wide}, true);
+      }
+      [[fallthrough]];
+    case Kind::ReduceColumn:
+      break;
+  }
+  return operands[0];  // A reduction across tiles is finished by the caller, from its operand.
+}
+
+// A load that only maps read need not fill its register.
+void TileProgram::avoid_copies(const std::vector<int>& wanted) {
+  std::vector<bool> needs_register(instructions_.size());
+  for (const int value : wanted) needs_register[value] = true;
+  for (const Instruction& instruction : instructions_) {
+    if (instruction.action == Action::Map) continue;
+    for (const int value : instruction.operands) needs_register[value] = true;
+  }
+  for (size_t value = 0; value < instructions_.size(); ++value) {
+    Instruction& load = instructions_[value];
+    if (load.action != Action::Load || needs_register[value]) continue;
+    if (load.layout.strides == Dims{0}) load.action = Action::LoadUniform;
+    if (load.layout.strides == Dims{1} && load.width == sizeof(Lane)) {
+      load.action = Action::LoadInPlace;
+    }
+  }
+}
+
+void TileProgram::allocate_registers(const std::vector<int>& wanted) {
+  const int count = static_cast<int>(instructions_.size());
+  std::vector<int> last_use(count);
+  for (int at = 0; at < count; ++at) {
+    for (const int value : instructions_[at].operands) last_use[value] = at;
+  }
+  for (const int value : wanted) last_use[value] = count;
+
+  std::vector<int> free;
+  for (int at = 0; at < count; ++at) {
+    Instruction& instruction = instructions_[at];
+    std::vector<int> free_afterwards;
+    for (int& value : instruction.operands) {
+      const Instruction& source = instructions_[value];
+      if (last_use[value] == at) {
+        last_use[value] = -1;
+        // Only a lane-for-lane map can write over what it reads.
+        const bool at_once =
+            instruction.action == Action::Map && source.action != Action::LoadUniform;
+        (at_once ? free : free_afterwards).push_back(source.result);
+      }
+      value = source.result;
+    }
+    if (free.empty()) free.push_back(register_count_++);
+    instruction.result = free.back();
+    free.pop_back();
+    free.insert(free.end(), free_afterwards.begin(), free_afterwards.end());
+  }
+  for (int& value : register_of_op_) value = instructions_[value].result;
+}
+
+TileProgram::Frame TileProgram::frame_for_this_thread() const {
+  thread_local HostBuffer storage;
+  thread_local std::vector<LaneOperand> registers;
+  if (std::ssize(registers) < register_count_) registers.resize(register_count_);
+  const Bytes size = Bytes{sizeof(Lane)} * register_lanes_ * register_count_;
+  return {reinterpret_cast<Lane*>(storage.at_least(size)), registers.data()};
+}
+
+void TileProgram::load(const Instruction& instruction, const std::byte* input, int64_t first,
+                       int64_t count, Lane* lanes) const {
+  const int64_t stride = instruction.layout.strides.back();
+  instruction.layout.for_each_run(first, count, [&](int64_t done, int64_t place, int64_t length) {
+    const std::byte* source = input + place * instruction.width;
+    if (stride == 1) {
+      instruction.load(lanes + done, source, length);
+    } else if (stride == 0) {
+      instruction.load(lanes + done, source, 1);
+      fill_(lanes + done, lanes[done], 0, length);
+    } else {
+      thread_local HostBuffer scratch;
+      std::byte* dense = scratch.at_least({length * instruction.width});
+      if (instruction.width == 1) gather<uint8_t>(dense, source, stride, length);
+      if (instruction.width == 2) gather<uint16_t>(dense, source, stride, length);
+      if (instruction.width == 4) gather<uint32_t>(dense, source, stride, length);
+      instruction.load(lanes + done, dense, length);
+    }
+  });
+}
+
+void TileProgram::evaluate(const Tile& tile, Inputs inputs, const Frame& frame) const {
+  for (const Instruction& instruction : instructions_) {
+    const int64_t first = instruction.per_row ? tile.row : tile.row * columns_ + tile.column;
+    const int64_t count = instruction.per_row ? tile.rows : tile.rows * tile.columns;
+    Lane* lanes = frame.storage + instruction.result * register_lanes_;
+    LaneOperand result{lanes};
+    std::array<LaneOperand, 3> operands;
+    for (size_t i = 0; i < instruction.operands.size(); ++i) {
+      operands[i] = frame.registers[instruction.operands[i]];
+    }
+    switch (instruction.action) {
+      case Action::LoadInPlace:
+        // A last, partial group is copied, since maps would read past the input's end.
+        if (count % kLaneGroup == 0) {
+          result.lanes = reinterpret_cast<const Lane*>(inputs[instruction.input]) +
+                         instruction.layout.offset + first;
+          break;
+        }
+        [[fallthrough]];
+      case Action::Load:
+        load(instruction, inputs[instruction.input], first, count, lanes);
+        break;
+      case Action::LoadUniform:
+        load(instruction, inputs[instruction.input], 0, kLaneGroup, lanes);
+        result.index_mask = 0;
+        break;
+      case Action::Index:
+        instruction.layout.for_each_run(
+            first, count, [&](int64_t done, int64_t place, int64_t length) {
+              fill_(lanes + done, place, instruction.layout.strides.back(), length);
+            });
+        break;
+      case Action::Map:
+        instruction.map(lanes, operands.data(), count);
+        break;
+      case Action::Spread:
+        for (int64_t row = 0; row < tile.rows; ++row) {
+          fill_(lanes + row * tile.columns, operands[0].lanes[row], 0, tile.columns);
+        }
+        break;
+      case Action::Reduce:
+        instruction.reduce(lanes, operands[0].lanes, tile.rows, tile.columns);
+        break;
+    }
+    frame.registers[instruction.result] = result;
+  }
+}
+
+}  // namespace podemu

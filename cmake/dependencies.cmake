@@ -1,0 +1,35 @@
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(cereal REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(Protobuf REQUIRED IMPORTED_TARGET protobuf)
+pkg_check_modules(Grpc REQUIRED IMPORTED_TARGET grpc++)
+
+# oneDNN's own CMake package asks for OpenCL, which we do not use.
+find_path(ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)
+find_library(ONEDNN_LIBRARY dnnl REQUIRED)
+add_library(onednn INTERFACE)
+target_include_directories(onednn SYSTEM INTERFACE ${ONEDNN_INCLUDE_DIR})
+target_link_libraries(onednn INTERFACE ${ONEDNN_LIBRARY} ${OpenMP_CXX_LIBRARIES})
+
+# Generated code works only with its own version of Protobuf, so the generators are taken from
+# beside the libraries, whatever else is on the PATH.
+find_program(PROTOC protoc HINTS ${Protobuf_PREFIX}/bin REQUIRED NO_CMAKE_ENVIRONMENT_PATH)
+find_program(GRPC_PLUGIN grpc_cpp_plugin HINTS ${Grpc_PREFIX}/bin REQUIRED NO_CMAKE_ENVIRONMENT_PATH)
+execute_process(COMMAND ${PROTOC} --version OUTPUT_VARIABLE protoc_version
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+string(REGEX MATCH "[0-9.]+$" protoc_version "${protoc_version}")
+string(FIND "${Protobuf_VERSION}" "${protoc_version}" protoc_matches)
+if(protoc_matches EQUAL -1)
+  message(FATAL_ERROR "Two copies of Protobuf clash: ${PROTOC} is ${protoc_version}, and the "
+          "library in ${Protobuf_PREFIX} is ${Protobuf_VERSION}. Set PKG_CONFIG_PATH or -DPROTOC "
+          "so that they agree.")
+endif()

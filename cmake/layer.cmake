@@ -1,0 +1,19 @@
+# podemu_layer(NAME [BELOW layer...]) makes the library podemu::NAME of the sources in this folder.
+#
+# Its include path holds only its own folder and those of the layers below it, so an include that
+# points the wrong way does not compile.
+function(podemu_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" BELOW)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(podemu_${name} STATIC ${sources})
+  add_library(podemu::${name} ALIAS podemu_${name})
+
+  set(root ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${name} SYMBOLIC)
+  target_include_directories(podemu_${name} PUBLIC ${root})
+  target_compile_features(podemu_${name} PUBLIC cxx_std_20)
+  foreach(below ${layer_BELOW})
+    target_link_libraries(podemu_${name} PUBLIC podemu::${below})
+  endforeach()
+endfunction()
