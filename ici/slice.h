@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "ici/topology.h"
+
+namespace podemu {
+
+inline constexpr int kChipsInPod = 4096;
+
+// Reads 2x2x4 (a mesh inside a cube), 4x4x8 (a torus of whole cubes), v4-256, or 3x5x2-torus (a
+// torus of any shape, which is not real hardware). Throws BadInput.
+Topology parse_slice(std::string_view text);
+
+}  // namespace podemu

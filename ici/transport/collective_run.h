@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include "chip/vector/combiner.h"
+#include "ici/collectives/schedule.h"
+#include "ici/itinerary.h"
+#include "ici/transport/transport.h"
+
+namespace podemu {
+
+// Where a collective's buffers lie in each chip's arena. All chips have them at the same place.
+struct ArenaOffsets {
+  int64_t input = 0;
+  int64_t output = 0;
+};
+
+// One chip's part in one collective, as a task that stops wherever it would have to wait.
+// A reduce-scatter or all-reduce overwrites its input. The arguments must outlive this.
+class CollectiveRun {
+ public:
+  CollectiveRun(Transport& transport, ChipId chip, const Schedule& schedule, ArenaOffsets buffers,
+                const Itinerary& itinerary, FabricStates states);
+
+  // Goes as far as it can. Returns true once the output is whole and no other chip will read this
+  // one's buffers again. Otherwise, call it again when the transport has woken the chip.
+  bool resume();
+
+ private:
+  std::byte* buffer(ChipId chip, Side side) const;
+  uint64_t progress_before(int round) const { return start_ + 1 + round; }
+  void copy_own_part();
+  void begin_round();
+  void send_packets(const Transfer& transfer);
+  bool receive(const Transfer& transfer);
+  void write(const Run& run, const std::byte* arriving) const;
+
+  Transport& transport_;
+  ChipId chip_;
+  const Schedule& schedule_;
+  ArenaOffsets buffers_;
+  const Itinerary& itinerary_;
+  FabricStates states_;
+  int64_t width_;
+  Combiner combine_;
+  uint64_t start_;
+
+  int round_ = 0;
+  std::vector<Transfer> awaited_;  // What has yet to arrive in this round, the next one last.
+  std::vector<ChipId> partners_;
+  std::vector<Run> runs_;
+  Route route_;
+};
+
+}  // namespace podemu

@@ -1,0 +1,248 @@
+#include "ici/transport/mpi_world.h"
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+#include <filesystem>
+#include <list>
+#include <map>
+
+#include "base/errors.h"
+#include "base/log.h"
+#include "chip/host_buffer.h"
+#include "ici/transport/deadline.h"
+
+namespace podemu {
+namespace {
+
+// MPI counts in 32 bits, so a long message goes in pieces. The tag of all but the last is kMore.
+constexpr size_t kPieceBytes = size_t{8} << 20;
+constexpr int kMore = 100;
+
+// On one host, probing for network hardware would take most of the start-up time. Containers often
+// forbid reading another process's memory. The user's own settings win.
+void choose_mpi_defaults() {
+  const char* local = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  if (local != nullptr && local == std::to_string(launch_rank().processes)) {
+    setenv("OMPI_MCA_pml", "ob1", 0);
+    setenv("OMPI_MCA_btl", "self,vader", 0);
+    setenv("OMPI_MCA_osc", "sm", 0);
+  }
+  setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0);
+}
+
+class MpiWorld final : public World {
+ public:
+  explicit MpiWorld(std::chrono::milliseconds patience) : patience_(patience) {
+    const Deadline deadline = bounded("start");
+    choose_mpi_defaults();
+    int provided = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+    MPI_Comm_size(MPI_COMM_WORLD, &processes_);
+    if (processes_ != launch_rank().processes) {
+      throw BadInput(
+          "{} processes were started, but MPI joined only {}; start podemu with Open "
+          "MPI's mpirun, or srun --mpi=pmix",
+          launch_rank().processes, processes_);
+    }
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, process_, MPI_INFO_NULL, &host_);
+    int count = 0;
+    MPI_Comm_size(host_, &count);
+    neighbours_.resize(count);
+    MPI_Allgather(&process_, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, host_);
+
+    for (std::byte* memory : share({sizeof(Porch)}, porch_window_)) {
+      porches_.push_back(reinterpret_cast<Porch*>(memory));
+    }
+    new (porches_[process_]) Porch();
+    MPI_Barrier(host_);
+  }
+
+  ~MpiWorld() override {
+    const Deadline deadline = bounded("finish");
+    for (Sending& sending : sending_) {
+      MPI_Waitall(static_cast<int>(sending.pieces.size()), sending.pieces.data(),
+                  MPI_STATUSES_IGNORE);
+    }
+    if (arena_window_ != MPI_WIN_NULL) MPI_Win_free(&arena_window_);
+    MPI_Win_free(&porch_window_);
+    MPI_Finalize();
+  }
+
+  int process() const override { return process_; }
+  int processes() const override { return processes_; }
+  const std::vector<int>& neighbours() const override { return neighbours_; }
+  Doorbell* doorbell(int process) const override {
+    return porches_[process] == nullptr ? nullptr : &porches_[process]->doorbell;
+  }
+
+  void send(Message message) override {
+    Sending& sending = sending_.emplace_back(Sending{std::move(message.bytes), {}});
+    size_t sent = 0;
+    do {
+      const size_t size = std::min(kPieceBytes, sending.bytes.size() - sent);
+      const bool last = sent + size == sending.bytes.size();
+      MPI_Isend(sending.bytes.data() + sent, static_cast<int>(size), MPI_BYTE, message.process,
+                last ? static_cast<int>(message.channel) : kMore, MPI_COMM_WORLD,
+                &sending.pieces.emplace_back());
+      sent += size;
+    } while (sent < sending.bytes.size());
+    if (Porch* porch = porches_[message.process]) {
+      porch->pieces_sent += std::ssize(sending.pieces);
+      porch->doorbell.ring();
+    }
+  }
+
+  std::optional<Message> receive() override {
+    if (!needs_polling()) return std::nullopt;
+    sending_.remove_if([](Sending& sending) {
+      int done = 0;
+      MPI_Testall(static_cast<int>(sending.pieces.size()), sending.pieces.data(), &done,
+                  MPI_STATUSES_IGNORE);
+      return done != 0;
+    });
+    while ((spans_hosts() || neighbour_has_sent()) && start_receiving()) {
+    }
+    for (auto source = arriving_.begin(); source != arriving_.end(); ++source) {
+      std::optional<Message> message = finish_receiving(source->first, source->second);
+      if (!message) continue;
+      if (source->second.empty()) arriving_.erase(source);
+      return message;
+    }
+    return std::nullopt;
+  }
+
+  bool needs_polling() const override {
+    return spans_hosts() || neighbour_has_sent() || !sending_.empty() || !arriving_.empty();
+  }
+
+  int minimum(int value) override {
+    const Deadline deadline = bounded("agree on a setting");
+    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    return value;
+  }
+
+  std::vector<std::byte*> allocate_arenas(Bytes size) override {
+    const Deadline deadline = bounded("allocate buffers");
+    if (arena_window_ != MPI_WIN_NULL) MPI_Win_free(&arena_window_);
+    private_arena_ = {};
+    int64_t wanted = size.count;
+    MPI_Allreduce(MPI_IN_PLACE, &wanted, 1, MPI_INT64_T, MPI_SUM, host_);
+    // Touching more shared memory than there is kills the process. Half stays free for MPI's own.
+    std::error_code unreadable;
+    const auto space = std::filesystem::space("/dev/shm", unreadable);
+    int fits = !unreadable && static_cast<uintmax_t>(wanted) <= space.available / 2 ? 1 : 0;
+    MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_MIN, host_);
+    if (fits != 0) return share(size, arena_window_);
+
+    if (process_ == neighbours_.front()) {
+      log("/dev/shm has no room for {} of buffers, so chips copy them through MPI, which is slower",
+          to_string(Bytes{wanted}));
+    }
+    std::vector<std::byte*> arenas(processes_);
+    arenas[process_] = private_arena_.at_least(size);
+    return arenas;
+  }
+
+ private:
+  // MPI waits by spinning. Counting what was sent lets a process sleep until there is something.
+  struct Porch {
+    Doorbell doorbell;
+    std::atomic<int64_t> pieces_sent = 0;
+  };
+
+  struct Sending {
+    std::string bytes;
+    std::vector<MPI_Request> pieces;
+  };
+
+  struct Piece {
+    std::string bytes;
+    int tag = 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+  };
+
+  Deadline bounded(std::string_view task) const {
+    // MPI spins in these calls, so on a crowded host each process adds to the wait.
+    const auto limit = patience_ + std::chrono::milliseconds(500) * launch_rank().processes;
+    return {limit, fmt::format("process {} waited {} s for the other processes to {}; see that all "
+                               "hosts can reach each other, or raise --hang-timeout",
+                               process_, limit.count() / 1000, task)};
+  }
+
+  bool spans_hosts() const { return std::ssize(neighbours_) < processes_; }
+  bool neighbour_has_sent() const {
+    return porches_[process_]->pieces_sent > pieces_from_neighbours_;
+  }
+
+  std::vector<std::byte*> share(Bytes size, MPI_Win& window) {
+    void* own = nullptr;
+    MPI_Win_allocate_shared(size.count + kBufferAlignment, 1, MPI_INFO_NULL, host_, &own, &window);
+    std::vector<std::byte*> memory(processes_);
+    for (int neighbour = 0; neighbour < std::ssize(neighbours_); ++neighbour) {
+      MPI_Aint bytes = 0;
+      int unit = 0;
+      void* base = nullptr;
+      MPI_Win_shared_query(window, neighbour, &bytes, &unit, &base);
+      auto room = static_cast<size_t>(bytes);
+      memory[neighbours_[neighbour]] =
+          static_cast<std::byte*>(std::align(kBufferAlignment, size.count, base, room));
+    }
+    return memory;
+  }
+
+  bool start_receiving() {
+    int found = 0;
+    MPI_Message matched = MPI_MESSAGE_NULL;
+    MPI_Status status;
+    // A probe that finds nothing makes progress, whose result only the next one sees.
+    for (int probe = 0; probe < 2 && found == 0; ++probe) {
+      MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &matched, &status);
+    }
+    if (found == 0) return false;
+    int size = 0;
+    MPI_Get_count(&status, MPI_BYTE, &size);
+    Piece& piece =
+        arriving_[status.MPI_SOURCE].emplace_back(Piece{std::string(size, '\0'), status.MPI_TAG});
+    MPI_Imrecv(piece.bytes.data(), size, MPI_BYTE, &matched, &piece.request);
+    if (porches_[status.MPI_SOURCE] != nullptr) ++pieces_from_neighbours_;
+    return true;
+  }
+
+  static std::optional<Message> finish_receiving(int source, std::deque<Piece>& pieces) {
+    for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
+      int done = 0;
+      MPI_Test(&piece->request, &done, MPI_STATUS_IGNORE);
+      if (done == 0) break;
+      if (piece->tag == kMore) continue;
+      Message message{source, static_cast<Channel>(piece->tag), std::move(pieces.front().bytes)};
+      for (auto next = pieces.begin() + 1; next != piece + 1; ++next) message.bytes += next->bytes;
+      pieces.erase(pieces.begin(), piece + 1);
+      return message;
+    }
+    return std::nullopt;
+  }
+
+  std::chrono::milliseconds patience_;
+  int process_ = launch_rank().process;
+  int processes_ = 0;
+  MPI_Comm host_ = MPI_COMM_NULL;
+  std::vector<int> neighbours_;
+  MPI_Win porch_window_ = MPI_WIN_NULL;
+  MPI_Win arena_window_ = MPI_WIN_NULL;
+  std::vector<Porch*> porches_;
+  HostBuffer private_arena_;
+  std::list<Sending> sending_;
+  std::map<int, std::deque<Piece>> arriving_;
+  int64_t pieces_from_neighbours_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<World> join_mpi_world(std::chrono::milliseconds patience) {
+  return std::make_unique<MpiWorld>(patience);
+}
+
+}  // namespace podemu

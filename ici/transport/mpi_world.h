@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ici/transport/world.h"
+
+namespace podemu {
+
+// Starts MPI, which can be done once in a process's life. Use join_world.
+std::unique_ptr<World> join_mpi_world(std::chrono::milliseconds patience);
+
+}  // namespace podemu

@@ -1,0 +1,163 @@
+#include "ici/transport/transport.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/errors.h"
+#include "chip/host_buffer.h"
+
+namespace podemu {
+namespace {
+
+// A packet is its payload, the links still to cross with the next one last, and then this. So each
+// hop only shortens it. It carries its route because a relay may be at another point of the job.
+struct Trailer {
+  uint64_t progress;
+  int64_t payload_bytes;
+  ChipId from;
+  ChipId to;
+  int64_t stream;
+};
+
+template <class Value>
+void push(std::string& packet, const Value& value) {
+  packet.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+template <class Value>
+Value pop(std::string& packet) {
+  Value value{};
+  std::memcpy(&value, packet.data() + packet.size() - sizeof value, sizeof value);
+  packet.resize(packet.size() - sizeof value);
+  return value;
+}
+
+}  // namespace
+
+Transport::Transport(World& world, const Topology& topology)
+    : world_(world),
+      topology_(topology),
+      placement_{topology.chips(), world.processes()},
+      sites_(topology.chips()),
+      link_bytes_(topology.link_slots()),
+      relayed_(topology.chips()) {}
+
+void Transport::reserve(Bytes size) {
+  if (size <= arena_size_) return;
+  arena_size_ = size;
+  const int64_t pitch = static_cast<int64_t>(sizeof(Slot)) + round_up(size.count, kBufferAlignment);
+  const std::vector<std::byte*> arenas =
+      world_.allocate_arenas({pitch * placement_.chips_of(world_.process())});
+  sees_all_chips_ = std::ranges::count(arenas, nullptr) == 0;
+  for (int chip = 0; chip < topology_.chips(); ++chip) {
+    const int process = placement_.process_of({chip});
+    sites_[chip] = {};
+    if (arenas[process] == nullptr) continue;
+    std::byte* start = arenas[process] + (chip - placement_.first_chip(process)) * pitch;
+    Slot* slot = process == world_.process() ? new (start) Slot() : reinterpret_cast<Slot*>(start);
+    sites_[chip] = {slot, start + sizeof(Slot), world_.doorbell(process)};
+  }
+}
+
+bool Transport::can_read_along(ChipId from, std::span<const Link> route) const {
+  return sees_all_chips_ || (arena(from) != nullptr && std::ranges::all_of(route, [&](Link link) {
+                               return arena(topology_.peer(link)) != nullptr;
+                             }));
+}
+
+// Publishing and waiting each write their own side and then read the other's, in sequentially
+// consistent order, so at least one of them sees that the wait is over.
+void Transport::publish(ChipId chip, uint64_t progress, std::span<const ChipId> partners) {
+  sites_[chip.value].slot->progress = progress;
+  for (const ChipId partner : partners) {
+    const Slot* slot = sites_[partner.value].slot;
+    if (slot != nullptr && slot->awaited_chip == chip.value && slot->awaited_progress <= progress) {
+      wake(partner);
+    }
+  }
+}
+
+bool Transport::has_reached(ChipId awaited, uint64_t progress, ChipId waiter) {
+  Slot& slot = *sites_[waiter.value].slot;
+  if (this->progress(awaited) < progress) {
+    slot.awaited_progress = progress;
+    slot.awaited_chip = awaited.value;
+    if (this->progress(awaited) < progress) return false;
+  }
+  slot.awaited_chip.store(-1, std::memory_order_relaxed);
+  return true;
+}
+
+void Transport::wake(ChipId chip) {
+  const Site& site = sites_[chip.value];
+  if (!site.slot->awake.exchange(true)) site.doorbell->ring();
+}
+
+std::optional<ChipId> Transport::awaited_by(ChipId chip) const {
+  const int32_t awaited = sites_[chip.value].slot->awaited_chip;
+  return awaited < 0 ? std::nullopt : std::optional(ChipId{awaited});
+}
+
+void Transport::count(std::span<const Link> links, Bytes size) {
+  for (const Link link : links)
+    link_bytes_[link.index()].fetch_add(size.count, std::memory_order_relaxed);
+}
+
+void Transport::send(const Transfer& transfer, uint64_t progress, std::span<const Link> route,
+                     std::string payload) {
+  const Trailer trailer{progress, std::ssize(payload), transfer.from, transfer.to, transfer.stream};
+  for (auto link = route.rbegin(); link != route.rend(); ++link) push(payload, link->index());
+  push(payload, trailer);
+  forward(std::move(payload), false);
+}
+
+void Transport::accept(std::string packet) { forward(std::move(packet), true); }
+
+// Carries a packet over the links between this process's chips, until it leaves or ends.
+void Transport::forward(std::string packet, bool is_relayed) {
+  const auto trailer = pop<Trailer>(packet);
+  const Bytes size{trailer.payload_bytes};
+  std::unique_lock lock(mail_mutex_);
+  for (; std::ssize(packet) > size.count; is_relayed = true) {
+    const Link link = Link::at(pop<int>(packet));
+    count({&link, 1}, size);
+    if (is_relayed) relayed_[link.chip.value] += size;
+    const int process = placement_.process_of(topology_.peer(link));
+    if (process == world_.process()) continue;
+    push(packet, trailer);
+    outbox_.push_back({process, Channel::Packet, std::move(packet)});
+    lock.unlock();
+    return world_.doorbell(world_.process())->ring();
+  }
+  const PacketKey key{trailer.to.value, trailer.progress, trailer.from.value, trailer.stream};
+  check(mailbox_.emplace(key, std::move(packet)).second, "a transfer arrives once");
+  lock.unlock();
+  wake(trailer.to);
+}
+
+std::optional<std::string> Transport::take(const Transfer& transfer, uint64_t progress) {
+  const std::lock_guard lock(mail_mutex_);
+  auto found =
+      mailbox_.extract({transfer.to.value, progress, transfer.from.value, transfer.stream});
+  sites_[transfer.to.value].slot->awaited_chip = found ? -1 : transfer.from.value;
+  return found ? std::optional(std::move(found.mapped())) : std::nullopt;
+}
+
+bool Transport::flush() {
+  if (sees_all_chips_) return false;
+  std::vector<Message> packets;
+  {
+    const std::lock_guard lock(mail_mutex_);
+    packets.swap(outbox_);
+  }
+  for (Message& packet : packets) world_.send(std::move(packet));
+  return !packets.empty();
+}
+
+Traffic Transport::traffic() const {
+  Traffic traffic{LinkBytes(topology_), relayed_};
+  std::copy(link_bytes_.begin(), link_bytes_.end(), traffic.links.counts.begin());
+  return traffic;
+}
+
+}  // namespace podemu

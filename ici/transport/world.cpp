@@ -1,0 +1,59 @@
+#include "ici/transport/world.h"
+
+#include <array>
+#include <cstdlib>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "chip/host_buffer.h"
+#include "ici/transport/mpi_world.h"
+
+namespace podemu {
+namespace {
+
+class LoneWorld final : public World {
+ public:
+  int process() const override { return 0; }
+  int processes() const override { return 1; }
+  const std::vector<int>& neighbours() const override { return neighbours_; }
+  Doorbell* doorbell(int /*process*/) const override { return &doorbell_; }
+
+  void send(Message /*message*/) override { bug("a lone process sends no messages"); }
+  std::optional<Message> receive() override { return std::nullopt; }
+  bool needs_polling() const override { return false; }
+
+  int minimum(int value) override { return value; }
+  std::vector<std::byte*> allocate_arenas(Bytes size) override { return {arena_.at_least(size)}; }
+
+ private:
+  mutable Doorbell doorbell_;
+  std::vector<int> neighbours_{0};
+  HostBuffer arena_;
+};
+
+std::optional<int64_t> count_in_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? std::nullopt : parse_count(value);
+}
+
+}  // namespace
+
+LaunchRank launch_rank() {
+  // Open MPI's variables come first, since mpirun may itself run inside a Slurm step.
+  constexpr std::array<std::array<const char*, 2>, 2> kVariables{
+      {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
+  for (const auto& names : kVariables) {
+    const auto process = count_in_environment(names[0]);
+    const auto processes = count_in_environment(names[1]);
+    if (process && processes)
+      return {static_cast<int>(*process), static_cast<int>(*processes), true};
+  }
+  return {};
+}
+
+std::unique_ptr<World> join_world(std::chrono::milliseconds patience) {
+  if (launch_rank().processes == 1) return std::make_unique<LoneWorld>();
+  return join_mpi_world(patience);
+}
+
+}  // namespace podemu

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "ici/transport/doorbell.h"
+
+namespace podemu {
+
+enum class Channel : uint8_t { Command, Reply, Heartbeat, Packet };
+
+struct Message {
+  int process = 0;  // The other end.
+  Channel channel = Channel::Command;
+  std::string bytes;
+};
+
+// The processes of a job. Process 0 leads. Only the thread that made a World may call it, except
+// for the const members.
+class World {
+ public:
+  virtual ~World() = default;
+
+  virtual int process() const = 0;
+  virtual int processes() const = 0;
+  // Those on this host, this one included, in order.
+  virtual const std::vector<int>& neighbours() const = 0;
+  // Null for a process on another host.
+  virtual Doorbell* doorbell(int process) const = 0;
+
+  // Neither waits. Messages of any size between two processes arrive in order.
+  virtual void send(Message message) = 0;
+  virtual std::optional<Message> receive() = 0;
+  // Whether receive() must be called again soon even if the doorbell stays silent.
+  virtual bool needs_polling() const = 0;
+
+  // Every process must call these at the same point.
+
+  // The smallest `value` of all processes.
+  virtual int minimum(int value) = 0;
+  // Replaces this process's arena with one of `size`, and returns every process's arena as seen
+  // from here. That is null for one on another host, or if the host is short of shared memory.
+  virtual std::vector<std::byte*> allocate_arenas(Bytes size) = 0;
+};
+
+// How mpirun or srun started this process; a process that neither started is 0 of 1.
+struct LaunchRank {
+  int process = 0;
+  int processes = 1;
+  bool by_launcher = false;
+};
+LaunchRank launch_rank();
+
+// Joins the other processes, if there are any; a lone process never starts MPI. A call that needs
+// all processes aborts the job if they have not all come within `patience`.
+std::unique_ptr<World> join_world(std::chrono::milliseconds patience);
+
+}  // namespace podemu
