@@ -1,0 +1,140 @@
+#include "ocs/fault_book.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+
+namespace podemu {
+
+std::string_view name(FaultState state) {
+  constexpr std::array<std::string_view, 4> kNames{"scheduled", "active", "healed", "cancelled"};
+  return kNames[static_cast<size_t>(state)];
+}
+
+int FaultBook::fail(std::string_view text) {
+  const Triggered fault = parse_trigger(text);
+  const Link link = parse_link_fault(fault.target, *topology_);
+  records_.push_back({static_cast<int>(records_.size()) + 1, link, fault.trigger});
+  return records_.back().id;
+}
+
+int FaultBook::heal(std::string_view text) {
+  const Triggered repair = parse_trigger(text);
+  const int id = find_unhealed(repair.target);
+  records_[id - 1].repair = repair.trigger;
+  return id;
+}
+
+int FaultBook::find_unhealed(std::string_view target) const {
+  if (const auto id = parse_count(target)) {
+    if (*id < 1 || *id > std::ssize(records_)) {
+      throw BadInput("there is no fault {}; the job has {}", *id,
+                     counted(std::ssize(records_), "fault"));
+    }
+    const FaultRecord& fault = records_[*id - 1];
+    if (fault.repair)
+      throw BadInput("fault {} already has its repair{}", *id, to_string(*fault.repair));
+    return fault.id;
+  }
+  const Link link = parse_link_fault(target, *topology_);
+  const FaultRecord* found = nullptr;
+  for (const FaultRecord& fault : records_) {
+    if (fault.repair || !same_cable(fault.link, link)) continue;
+    if (fault.state == FaultState::Active) return fault.id;
+    if (found == nullptr) found = &fault;
+  }
+  if (found == nullptr) throw BadInput("{} has no fault left to heal", target);
+  return found->id;
+}
+
+std::vector<FaultChange> FaultBook::pending() const {
+  std::vector<FaultChange> changes;
+  for (const FaultRecord& fault : records_) {
+    const bool scheduled = fault.state == FaultState::Scheduled;
+    if (scheduled) changes.push_back({fault.id, FaultState::Active, fault.onset});
+    if (fault.repair && (scheduled || fault.state == FaultState::Active)) {
+      changes.push_back(
+          {fault.id, scheduled ? FaultState::Cancelled : FaultState::Healed, *fault.repair});
+    }
+  }
+  return changes;
+}
+
+std::optional<FaultChange> FaultBook::due(const Moment& now) const {
+  for (FaultChange& change : pending()) {
+    if (!change.trigger.is_due(now)) continue;
+    // An order may come after the point that it names has passed.
+    if (change.trigger.kind != Trigger::Kind::FromStart || now.step > 0) {
+      change.trigger = Trigger::at_step(now.step);
+    }
+    return change;
+  }
+  return std::nullopt;
+}
+
+std::optional<FaultChange> FaultBook::next_timed() const {
+  std::optional<FaultChange> next;
+  for (const FaultChange& change : pending()) {
+    if (change.trigger.kind != Trigger::Kind::Time) continue;
+    if (!next || change.trigger.moment.time < next->trigger.moment.time) next = change;
+  }
+  return next;
+}
+
+std::optional<int64_t> FaultBook::next_step() const {
+  std::optional<int64_t> next;
+  for (const FaultChange& change : pending()) {
+    if (change.trigger.kind == Trigger::Kind::Time) continue;
+    next = std::min(next.value_or(change.trigger.moment.step), change.trigger.moment.step);
+  }
+  return next;
+}
+
+void FaultBook::apply(const FaultChange& change) {
+  FaultRecord& fault = records_.at(change.id - 1);
+  fault.state = change.state;
+  if (change.state == FaultState::Active) {
+    fault.onset = change.trigger;
+  } else {
+    fault.repair = change.trigger;
+  }
+  if (change.state != FaultState::Cancelled) ++epoch_;
+}
+
+std::vector<Link> FaultBook::dead_links() const {
+  std::vector<Link> dead;
+  for (const FaultRecord& fault : records_) {
+    if (fault.state == FaultState::Active) dead.push_back(fault.link);
+  }
+  return dead;
+}
+
+std::vector<std::string> FaultBook::replay_flags() const {
+  std::vector<std::string> flags;
+  int id = 0;
+  for (const FaultRecord& fault : records_) {
+    if (fault.state != FaultState::Active && fault.state != FaultState::Healed) continue;
+    ++id;
+    flags.insert(flags.end(),
+                 {"--fault", fault_name(fault.link, *topology_) + to_string(fault.onset)});
+    if (fault.state == FaultState::Healed && fault.repair) {
+      flags.insert(flags.end(), {"--heal", std::to_string(id) + to_string(*fault.repair)});
+    }
+  }
+  return flags;
+}
+
+std::optional<std::string> describe_cut(const Routes& routes) {
+  const std::optional<ChipId> lost = routes.unreachable_chip();
+  if (!lost) return std::nullopt;
+  const Topology& topology = routes.topology();
+  std::vector<std::string> links;
+  for (const Link link : routes.dead_links()) links.push_back(fault_name(link, topology));
+  return fmt::format("with {} down, slice {} is cut in two: no route joins chips 0,0,0 and {}",
+                     fmt::join(links, " and "), topology.name(), topology.describe(*lost));
+}
+
+}  // namespace podemu
