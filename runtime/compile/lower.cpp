@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <map>
+
+#include "base/errors.h"
+#include "chip/movement.h"
+#include "chip/mxu/mxu_kernel.h"
+#include "chip/vector/vector_kernel.h"
+#include "runtime/compile/passes.h"
+
+namespace podemu {
+namespace {
+
+class Lowering {
+ public:
+  Lowering(const Program& program, const Topology& topology, Precision precision)
+      : program_(program),
+        topology_(topology),
+        precision_(precision),
+        graph_(fold_views(program)) {}
+
+  Executable lower() {
+    for (int node = 0; node < std::ssize(graph_.nodes); ++node) {
+      if (std::holds_alternative<op::Parameter>(graph_.nodes[node].op)) buffer_of(node);
+    }
+    for (Cluster& cluster : fuse(graph_)) {
+      node_ = &graph_.nodes[cluster.nodes.back()];
+      Step step = cluster.fusion
+                      ? Step{std::make_shared<VectorKernel>(std::move(*cluster.fusion))}
+                      : std::visit([&](const auto& op) { return step_for(op); }, node_->op);
+      for (const int node : cluster.inputs) step.inputs.push_back(buffer_of(node));
+      for (const int node : cluster.outputs) step.outputs.push_back(buffer_of(node));
+      executable_.steps.push_back(std::move(step));
+    }
+    executable_.parameters = program_.parameters;
+    for (size_t i = 0; i < program_.results.size(); ++i) {
+      executable_.results.push_back(program_.nodes[program_.results[i].node].shape);
+      executable_.replaced_parameters.push_back(program_.results[i].replaces);
+      executable_.result_buffers.push_back(buffer_of(graph_.results[i]));
+    }
+    return std::move(executable_);
+  }
+
+ private:
+  int buffer_of(int index) {
+    const auto [known, is_new] =
+        buffers_.try_emplace(index, static_cast<int>(executable_.buffers.size()));
+    if (!is_new) return known->second;
+    const FlatNode& node = graph_.nodes[index];
+    Buffer buffer{.size = node.shape.bytes(), .label = to_string(node.shape) + " " + node.label};
+    if (const auto* parameter = std::get_if<op::Parameter>(&node.op)) {
+      buffer.home = Buffer::Home::Parameter;
+      buffer.place = parameter->index;
+    } else if (const auto* constant = std::get_if<op::Constant>(&node.op)) {
+      buffer.home = Buffer::Home::Constant;
+      buffer.place = std::ssize(executable_.constants);
+      executable_.constants.push_back(constant->value);
+    } else if (std::holds_alternative<op::PartitionId>(node.op)) {
+      buffer.home = Buffer::Home::PartitionId;
+    }
+    executable_.buffers.push_back(std::move(buffer));
+    return known->second;
+  }
+
+  Shape operand(size_t which) const {
+    const Access& access = node_->operands[which];
+    return {graph_.nodes[access.node].shape.type, access.layout.dims};
+  }
+
+  Step step_for(const op::Dot& op) const {
+    const int64_t batch_rank = std::ssize(op.dims.left_batch);
+    const int64_t depth_rank = std::ssize(op.dims.left_contracted);
+    const Shape left = operand(0);
+    const Shape right = operand(1);
+    const int64_t batch = product(pick(left.dims, dim_range(0, batch_rank)));
+    const int64_t k = product(pick(left.dims, dim_range(left.rank() - depth_rank, depth_rank)));
+    const Product wanted{batch,
+                         left.elements() / batch / k,
+                         k,
+                         right.elements() / batch / k,
+                         {left.type, node_->operands[0].layout},
+                         {right.type, node_->operands[1].layout},
+                         node_->shape.type,
+                         op.precision.value_or(precision_)};
+    return {.kernel = std::make_shared<MxuKernel>(wanted), .uses_mxu = true};
+  }
+
+  // Equal collectives share a schedule, so that the timeline prices it once.
+  Step step_for(const op::Communicate& op) {
+    const Collective collective{op.kind, op.reducer, node_->shape.type,
+                                std::max(node_->shape.elements(), operand(0).elements())};
+    std::shared_ptr<const Schedule>& schedule = schedules_[{collective, op.groups}];
+    if (!schedule) schedule = make_schedule(topology_, collective, program_.groups[op.groups]);
+    return {.schedule = schedule};
+  }
+
+  Step step_for(const op::Concatenate& op) const {
+    std::vector<Shape> pieces(node_->operands.size());
+    for (size_t i = 0; i < pieces.size(); ++i) pieces[i] = operand(i);
+    return {concatenate_kernel(pieces, op.dimension)};
+  }
+
+  Step step_for(const op::DynamicSlice& /*op*/) const {
+    return {dynamic_slice_kernel(operand(0), node_->shape.dims)};
+  }
+  Step step_for(const op::DynamicUpdateSlice& /*op*/) const {
+    return {dynamic_update_kernel(operand(0), operand(1).dims)};
+  }
+  Step step_for(const op::Gather& /*op*/) const {
+    return {gather_kernel(operand(0), operand(1).elements())};
+  }
+  Step step_for(const op::ScatterAdd& /*op*/) const {
+    return {scatter_add_kernel(operand(0), operand(1).elements())};
+  }
+  static Step step_for(const auto& /*op*/) {
+    bug("the op was folded or fused before it is lowered");
+  }
+
+  const Program& program_;
+  const Topology& topology_;
+  Precision precision_;
+  FlatGraph graph_;
+  const FlatNode* node_ = nullptr;
+  Executable executable_;
+  std::map<int, int> buffers_;  // By node.
+  std::map<std::pair<Collective, int>, std::shared_ptr<const Schedule>> schedules_;
+};
+
+}  // namespace
+
+Executable lower(const Program& program, const Topology& topology, Precision precision) {
+  return Lowering(program, topology, precision).lower();
+}
+
+}  // namespace podemu

@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <deque>
+#include <numeric>
+
+#include "runtime/compile/passes.h"
+
+namespace podemu {
+namespace {
+
+// A collective runs beside at most this many matrix products on each side of its place. That is
+// about a transformer layer; more would keep more of its buffers in HBM.
+constexpr int kOverlappedProducts = 6;
+
+std::vector<int> producers_of_buffers(const Executable& executable) {
+  std::vector<int> producers(executable.buffers.size(), -1);
+  for (int step = 0; step < std::ssize(executable.steps); ++step) {
+    for (const int buffer : executable.steps[step].outputs) producers[buffer] = step;
+  }
+  return producers;
+}
+
+// Moves each collective up, with the step that prepares its input if that serves nothing else.
+void start_early(Executable& executable) {
+  std::vector<Step>& steps = executable.steps;
+  const std::vector<int> producers = producers_of_buffers(executable);
+  std::vector<int> readers(executable.buffers.size());
+  for (const Step& step : steps) {
+    for (const int buffer : step.inputs) ++readers[buffer];
+  }
+
+  // A step goes right after the step `follows`. Ties keep their order, so inputs stay in front.
+  std::vector<int> follows(steps.size());
+  std::iota(follows.begin(), follows.end(), 0);
+  const auto move_up = [&](int step, int limit) {
+    for (const int buffer : steps[step].inputs) {
+      if (producers[buffer] >= 0) limit = std::max(limit, follows[producers[buffer]]);
+    }
+    follows[step] = std::min(follows[step], limit);
+  };
+  std::vector<int> products(kOverlappedProducts + 1, -1);
+  for (int step = 0; step < std::ssize(steps); ++step) {
+    if (steps[step].uses_mxu) products.push_back(step);
+    if (!steps[step].schedule) continue;
+    const int limit = products[products.size() - 1 - kOverlappedProducts];
+    const int input = steps[step].inputs[0];
+    const int feeder = producers[input];
+    if (feeder >= 0 && !steps[feeder].uses_mxu && steps[feeder].outputs.size() == 1 &&
+        readers[input] == 1) {
+      move_up(feeder, limit);
+    }
+    move_up(step, limit);
+  }
+
+  std::vector<int> order(steps.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int step) { return follows[step]; });
+  std::vector<Step> moved;
+  moved.reserve(steps.size());
+  for (const int step : order) moved.push_back(std::move(steps[step]));
+  steps = std::move(moved);
+}
+
+// A collective is awaited by whatever reads its output, and in any case after the window.
+void await_late(Executable& executable) {
+  const std::vector<int> producers = producers_of_buffers(executable);
+  struct InFlight {
+    int step;
+    int products_before;
+  };
+  std::deque<InFlight> in_flight;
+  int products = 0;
+  for (int index = 0; index < std::ssize(executable.steps); ++index) {
+    Step& step = executable.steps[index];
+    for (const int buffer : step.inputs) {
+      const int producer = producers[buffer];
+      if (producer >= 0 && executable.steps[producer].schedule) step.awaits.push_back(producer);
+    }
+    if (step.schedule) in_flight.push_back({index, products});
+    if (step.uses_mxu) ++products;
+    for (; !in_flight.empty() && products - in_flight.front().products_before > kOverlappedProducts;
+         in_flight.pop_front()) {
+      step.awaits.push_back(in_flight.front().step);
+    }
+  }
+}
+
+}  // namespace
+
+void overlap_collectives(Executable& executable) {
+  start_early(executable);
+  await_late(executable);
+}
+
+}  // namespace podemu

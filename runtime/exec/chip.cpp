@@ -1,0 +1,109 @@
+#include "runtime/exec/chip.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+
+namespace podemu {
+
+std::byte* Chip::hold(Handle handle, const Shape& shape) {
+  Held& held = held_[handle];
+  held.shape = shape;
+  return held.memory.at_least(shape.bytes());
+}
+
+void Chip::put(Handle handle, const Tensor& value) {
+  std::ranges::copy(value.data, hold(handle, value.shape));
+}
+
+Tensor Chip::get(Handle handle) const {
+  const Held& held = held_.at(handle);
+  return {held.shape, {held.memory.data(), held.memory.data() + held.shape.bytes().count}};
+}
+
+uint64_t Chip::hash(const std::vector<Handle>& handles) const {
+  uint64_t hash = 0;
+  for (const Handle handle : handles) {
+    const Held& held = held_.at(handle);
+    hash = XXH3_64bits_withSeed(held.memory.data(), held.shape.bytes().count, hash);
+  }
+  return hash;
+}
+
+void Chip::begin(const Executable& executable, const command::Execute& order, FabricStates states) {
+  arguments_.clear();
+  for (const Handle handle : order.arguments) arguments_.push_back(held_.at(handle).memory.data());
+  results_.clear();
+  for (size_t i = 0; i < order.results.size(); ++i)
+    results_.push_back(hold(order.results[i], executable.results[i]));
+  scratch_.at_least(executable.scratch_size);
+  executable_ = &executable;
+  grant_ = &order.grant;
+  states_ = states;
+  next_step_ = 0;
+}
+
+std::byte* Chip::address(int buffer) {
+  const Buffer& place = executable_->buffers[buffer];
+  switch (place.home) {
+    case Buffer::Home::Parameter:
+      return arguments_[place.place];
+    case Buffer::Home::Result:
+      return results_[place.place];
+    case Buffer::Home::Constant:  // The buffer plan never makes one an output.
+      return const_cast<std::byte*>(executable_->constants[place.place].data.data());
+    case Buffer::Home::PartitionId:
+      return reinterpret_cast<std::byte*>(&id_.value);
+    case Buffer::Home::Scratch:
+      return scratch_.data() + place.place;
+    case Buffer::Home::Arena:
+      return transport_.arena(id_) + place.place;
+  }
+  bug("a buffer has a home");
+}
+
+bool Chip::resume(Workers& workers) {
+  if (executable_ == nullptr) return false;
+  for (; next_step_ < executable_->steps.size(); ++next_step_) {
+    const Step& step = executable_->steps[next_step_];
+    if (step.kernel) {
+      run_kernel(step, workers);
+    } else if (!run_collective(step)) {
+      return false;
+    }
+  }
+  executable_ = nullptr;
+  return true;
+}
+
+void Chip::run_kernel(const Step& step, Workers& workers) {
+  operands_.clear();
+  for (const int buffer : step.inputs) operands_.push_back(address(buffer));
+  for (const int buffer : step.outputs) operands_.push_back(address(buffer));
+  const std::span<std::byte* const> operands = operands_;
+  step.kernel->run(operands.first(step.inputs.size()), operands.last(step.outputs.size()), workers);
+}
+
+bool Chip::run_collective(const Step& step) {
+  const std::vector<Buffer>& buffers = executable_->buffers;
+  const auto copy = [&](int from, int to) {
+    if (from != to) std::copy_n(address(from), buffers[from].size.count, address(to));
+  };
+  if (!collective_) {
+    static const Itinerary kUndisturbed;
+    const auto itinerary = grant_->itineraries.find(static_cast<int>(next_step_));
+    copy(step.inputs[0], step.arena_input);
+    collective_.emplace(
+        transport_, id_, *step.schedule,
+        ArenaOffsets{buffers[step.arena_input].place, buffers[step.arena_output].place},
+        itinerary == grant_->itineraries.end() ? kUndisturbed : itinerary->second, states_);
+  }
+  if (!collective_->resume()) return false;
+  collective_.reset();
+  copy(step.arena_output, step.outputs[0]);
+  return true;
+}
+
+}  // namespace podemu

@@ -1,0 +1,235 @@
+#include "runtime/exec/chip_process.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <ctime>
+
+#include "base/errors.h"
+#include "chip/host_cpu.h"
+#include "chip/mxu/host_gemm.h"
+#include "ici/slice.h"
+
+namespace podemu {
+
+using namespace std::chrono_literals;
+
+struct ChipProcess::Slice {
+  struct Seat {
+    Seat(ChipId number, Transport& transport) : id(number), chip(number, transport) {}
+
+    ChipId id;
+    Chip chip;
+    std::mutex running;
+  };
+
+  Slice(World& world, const std::string& name, int threads)
+      : topology(parse_slice(name)), transport(world, topology), cursors(threads) {
+    const Placement& placement = transport.placement();
+    for (int i = 0; i < placement.chips_of(world.process()); ++i) {
+      seats.emplace_back(ChipId{placement.first_chip(world.process()) + i}, transport);
+    }
+    for (int thread = 0; thread < threads; ++thread)
+      cursors[thread] = seats.size() * thread / threads;
+  }
+
+  Topology topology;
+  Transport transport;
+  std::deque<Seat> seats;
+  std::vector<size_t> cursors;  // Where each thread looks for a chip next.
+  std::vector<std::shared_ptr<const Routes>> states;
+};
+
+ChipProcess::ChipProcess(World& world, std::chrono::milliseconds patience)
+    : world_(world),
+      doorbell_(*world.doorbell(world.process())),
+      watchdog_(world, patience,
+                {[this] { return pulse(); }, [this](int process) { return describe(process); }}) {
+  limit_instruction_set(
+      static_cast<InstructionSet>(world.minimum(static_cast<int>(best_instruction_set()))));
+  if (std::getenv("PODEMU_PROFILE") != nullptr) start_gemm_timer();
+}
+
+ChipProcess::~ChipProcess() = default;
+
+Reply ChipProcess::perform(const Command& command) {
+  has_advanced_ = true;
+  return std::visit([this](const auto& order) { return run(order); }, command);
+}
+
+Reply ChipProcess::run(const command::Start& order) {
+  const CoreShare share = CoreShare::among(static_cast<int>(world_.neighbours().size()));
+  slice_ = std::make_unique<Slice>(world_, order.slice, share.threads);
+  pool_ = std::make_unique<WorkerPool>(
+      share, doorbell_,
+      WorkerPool::Duties{[this](int thread) { return resume_a_chip(thread); },
+                         [this] { exchange_messages(); }});
+  return {};
+}
+
+Reply ChipProcess::run(const command::Load& order) {
+  programs_.push_back(compile(order.program, slice_->topology, order.precision));
+  slice_->transport.reserve(programs_.back().arena_size);
+  return {};
+}
+
+Reply ChipProcess::run(const command::Put& order) {
+  for (size_t i = 0; i < order.values.size(); ++i)
+    slice_->seats[i].chip.put(order.handle, order.values[i]);
+  return {};
+}
+
+Reply ChipProcess::run(const command::Execute& order) {
+  // Routes learn their detours as they are used, so those of an unchanged fabric are kept.
+  std::vector<std::shared_ptr<const Routes>>& states = slice_->states;
+  const std::shared_ptr<const Routes> last = states.empty() ? nullptr : states.back();
+  states.clear();
+  for (const std::vector<Link>& dead : order.grant.dead_links) {
+    states.push_back(last && last->dead_links() == dead
+                         ? last
+                         : std::make_shared<Routes>(slice_->topology, dead));
+  }
+  for (Slice::Seat& seat : slice_->seats) seat.chip.begin(executable(order.program), order, states);
+  unfinished_chips_ = static_cast<int>(slice_->seats.size());
+  for (const Slice::Seat& seat : slice_->seats) slice_->transport.wake(seat.id);
+  // Chips may have been woken before their work came, and are then not announced again.
+  doorbell_.ring();
+  serve_until([this] { return unfinished_chips_ == 0 && running_chips_ == 0; });
+  return {};
+}
+
+Reply ChipProcess::run(const command::Get& order) {
+  return {.value = slice_->seats.at(order.chip.value - slice_->seats.front().id.value)
+                       .chip.get(order.handle)};
+}
+
+Reply ChipProcess::run(const command::Free& order) {
+  for (Slice::Seat& seat : slice_->seats) seat.chip.free(order.handle);
+  return {};
+}
+
+Reply ChipProcess::run(const command::Hash& order) {
+  Reply reply{.hashes = std::vector<uint64_t>(slice_->seats.size())};
+  pool_->parallel_for(std::ssize(reply.hashes), [&](int64_t i) {
+    reply.hashes[i] = slice_->seats[i].chip.hash(order.handles);
+    has_advanced_ = true;
+  });
+  return reply;
+}
+
+Reply ChipProcess::run(const command::Measure& /*order*/) {
+  return {.traffic = slice_->transport.traffic(),
+          .cpu = {static_cast<double>(std::clock()) / CLOCKS_PER_SEC, gemm_cpu_seconds()}};
+}
+
+// Chips, and the arenas that hold their wake-up flags, are touched only while a program runs.
+bool ChipProcess::resume_a_chip(int thread) {
+  if (unfinished_chips_ == 0) return false;
+  ++running_chips_;
+  bool resumed = false;
+  size_t& cursor = slice_->cursors[thread];
+  for (size_t tried = 0; !resumed && unfinished_chips_ > 0 && tried < slice_->seats.size();
+       ++tried) {
+    Slice::Seat& seat = slice_->seats[cursor];
+    cursor = (cursor + 1) % slice_->seats.size();
+    if (!slice_->transport.is_awake(seat.id)) continue;
+    const std::unique_lock lock(seat.running, std::try_to_lock);
+    resumed = lock.owns_lock();
+    if (resumed && slice_->transport.take_wake_up(seat.id) && seat.chip.resume(*pool_))
+      --unfinished_chips_;
+  }
+  if (resumed) has_advanced_ = true;
+  if (--running_chips_ == 0 && unfinished_chips_ == 0) doorbell_.ring();
+  return resumed;
+}
+
+bool ChipProcess::exchange_messages() {
+  bool exchanged = false;
+  while (std::optional<Message> message = world_.receive()) {
+    exchanged = exchanged || message->channel != Channel::Heartbeat;
+    if (message->channel == Channel::Packet) {
+      has_advanced_ = true;
+      slice_->transport.accept(std::move(message->bytes));
+    } else if (message->channel == Channel::Heartbeat) {
+      watchdog_.hear(*message);
+    } else {
+      inbox_.push_back(std::move(*message));
+    }
+  }
+  watchdog_.tick();
+  return (slice_ && slice_->transport.flush()) || exchanged;
+}
+
+void ChipProcess::serve_until(const std::function<bool()>& is_over, Clock::time_point end) {
+  for (Clock::time_point idle_since = Clock::now();;) {
+    const uint32_t seen = doorbell_.rings();
+    const bool exchanged = exchange_messages();
+    if (is_over()) return;
+    const bool worked = (pool_ && pool_->work_once()) || exchanged;
+    const Clock::time_point now = Clock::now();
+    if (now >= end) return;
+    if (worked) {
+      idle_since = now;
+      continue;
+    }
+    Clock::duration timeout = std::min(end - now, watchdog_.tick());
+    // Nothing rings for a message from another host. The longer the silence, the rarer the polls.
+    if (world_.needs_polling())
+      timeout = std::min(timeout, std::clamp<Clock::duration>((now - idle_since) / 8, 10us, 20ms));
+    if (pool_ && now - idle_since < 1ms) {
+      pool_->sleep(seen, timeout);
+    } else {
+      doorbell_.wait(seen, timeout);
+    }
+  }
+}
+
+Message ChipProcess::next_message() {
+  serve_until([this] { return !inbox_.empty(); });
+  Message message = std::move(inbox_.front());
+  inbox_.pop_front();
+  return message;
+}
+
+void ChipProcess::idle_until(Clock::time_point end) {
+  serve_until([] { return false; }, end);
+}
+
+Watchdog::Pulse ChipProcess::pulse() {
+  Watchdog::Pulse pulse{has_advanced_.exchange(false) || running_chips_ > 0};
+  for (size_t i = 0; unfinished_chips_ > 0 && pulse.waiting.empty() && i < slice_->seats.size();
+       ++i) {
+    const ChipId chip = slice_->seats[i].id;
+    if (const std::optional<ChipId> awaited = slice_->transport.awaited_by(chip)) {
+      pulse.waiting = fmt::format("chip {} waits for chip {}", slice_->topology.describe(chip),
+                                  slice_->topology.describe(*awaited));
+    }
+  }
+  return pulse;
+}
+
+std::string ChipProcess::describe(int process) const {
+  if (!slice_) return fmt::format("process {}", process);
+  const Placement& placement = slice_->transport.placement();
+  const int first = placement.first_chip(process);
+  const int last = placement.first_chip(process + 1) - 1;
+  const Topology& topology = slice_->topology;
+  if (first == last)
+    return fmt::format("process {} (chip {})", process, topology.describe(ChipId{first}));
+  return fmt::format("process {} (chips {} to {})", process, topology.describe(ChipId{first}),
+                     topology.describe(ChipId{last}));
+}
+
+void serve_chips(World& world, std::chrono::milliseconds patience) {
+  ChipProcess process(world, patience);
+  try {
+    for (bool quit = false; !quit;) {
+      const Command command = decode_command(process.next_message().bytes);
+      quit = std::holds_alternative<command::Quit>(command);
+      world.send({0, Channel::Reply, encode(process.perform(command))});
+    }
+  } catch (const std::exception& error) {
+    abandon_job(error.what());
+  }
+}
+
+}  // namespace podemu

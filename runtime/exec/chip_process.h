@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "runtime/exec/chip.h"
+#include "runtime/exec/commands.h"
+#include "runtime/exec/watchdog.h"
+#include "runtime/exec/worker_pool.h"
+
+namespace podemu {
+
+// A resident process of a job: it holds some chips, carries out commands on them, and relays other
+// chips' packets whenever it waits. For the World's thread only.
+class ChipProcess {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // All processes make theirs together, and so agree on an instruction set.
+  ChipProcess(World& world, std::chrono::milliseconds patience);
+  ~ChipProcess();
+
+  Reply perform(const Command& command);
+
+  // The next command or reply from another process.
+  Message next_message();
+  // Keeps up with the other processes until `end`.
+  void idle_until(Clock::time_point end);
+
+  Watchdog& watchdog() { return watchdog_; }
+  const Executable& executable(int program) const { return programs_.at(program); }
+
+ private:
+  struct Slice;
+
+  Reply run(const command::Start& order);
+  Reply run(const command::Load& order);
+  Reply run(const command::Put& order);
+  Reply run(const command::Execute& order);
+  Reply run(const command::Get& order);
+  Reply run(const command::Free& order);
+  Reply run(const command::Hash& order);
+  Reply run(const command::Measure& order);
+  static Reply run(const command::Quit& /*order*/) { return {}; }
+
+  void serve_until(const std::function<bool()>& is_over,
+                   Clock::time_point end = Clock::time_point::max());
+  bool exchange_messages();
+  bool resume_a_chip(int thread);
+  Watchdog::Pulse pulse();
+  std::string describe(int process) const;
+
+  World& world_;
+  Doorbell& doorbell_;
+  Watchdog watchdog_;
+  std::deque<Message> inbox_;
+  std::deque<Executable> programs_;
+  std::unique_ptr<Slice> slice_;
+  std::atomic<int> unfinished_chips_ = 0;
+  std::atomic<int> running_chips_ = 0;
+  std::atomic<bool> has_advanced_ = false;
+  std::unique_ptr<WorkerPool> pool_;  // Last, so that its threads end first.
+};
+
+// Serves the lead's commands until it says to quit. For every process but the lead.
+void serve_chips(World& world, std::chrono::milliseconds patience);
+
+}  // namespace podemu

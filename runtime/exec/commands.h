@@ -1,0 +1,105 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ici/transport/transport.h"
+#include "runtime/exec/grant.h"
+#include "runtime/program/program.h"
+
+// What the lead asks of every chip process, itself included.
+
+namespace podemu {
+
+// Names a buffer that each chip holds. All of a job's state lives in these.
+struct Handle {
+  int id = 0;
+
+  auto operator<=>(const Handle&) const = default;
+  void serialize(auto& archive) { archive(id); }
+};
+
+namespace command {
+
+struct Start {
+  std::string slice;
+  void serialize(auto& archive) { archive(slice); }
+};
+
+// Programs are numbered in the order of loading.
+struct Load {
+  Program program;
+  Precision precision = Precision::Default;
+  void serialize(auto& archive) { archive(program, precision); }
+};
+
+struct Put {
+  Handle handle;
+  std::vector<Tensor> values;  // For this process's chips.
+  void serialize(auto& archive) { archive(handle, values); }
+};
+
+struct Execute {
+  int program = 0;
+  std::vector<Handle> arguments;
+  std::vector<Handle> results;  // An update's is that of its parameter.
+  Grant grant;
+  void serialize(auto& archive) { archive(program, arguments, results, grant); }
+};
+
+struct Get {
+  Handle handle;
+  ChipId chip;
+  void serialize(auto& archive) { archive(handle, chip); }
+};
+
+struct Free {
+  Handle handle;
+  void serialize(auto& archive) { archive(handle); }
+};
+
+struct Hash {
+  std::vector<Handle> handles;
+  void serialize(auto& archive) { archive(handles); }
+};
+
+struct Measure {
+  void serialize(auto& /*archive*/) {}
+};
+
+struct Quit {
+  void serialize(auto& /*archive*/) {}
+};
+
+}  // namespace command
+
+using Command =
+    std::variant<command::Start, command::Load, command::Put, command::Execute, command::Get,
+                 command::Free, command::Hash, command::Measure, command::Quit>;
+
+// The host's CPU time, for all threads.
+struct CpuTime {
+  double total_seconds = 0;
+  double matrix_seconds = 0;  // Zero unless PODEMU_PROFILE is set.
+
+  void serialize(auto& archive) { archive(total_seconds, matrix_seconds); }
+};
+
+// Each command fills the part that it has an answer for.
+struct Reply {
+  Tensor value;
+  std::vector<uint64_t> hashes;  // By chip.
+  Traffic traffic;
+  CpuTime cpu;
+
+  void serialize(auto& archive) { archive(value, hashes, traffic, cpu); }
+};
+
+// These bytes pass only between processes of one job, which run one binary, and are never stored.
+std::string encode(const Command& command);
+std::string encode(const Reply& reply);
+Command decode_command(std::string bytes);
+Reply decode_reply(std::string bytes);
+
+}  // namespace podemu

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/exec/chip_process.h"
+
+namespace podemu {
+
+struct PodUsage {
+  Traffic traffic;
+  CpuTime cpu;
+};
+
+// The lead process's way to all chips of a slice, wherever they are. The other processes must be
+// in serve_chips. Each call returns when every chip has done it; misuse throws BadInput.
+class Pod {
+ public:
+  Pod(World& world, const Topology& topology,
+      std::chrono::milliseconds patience = std::chrono::minutes(1));
+  ~Pod();
+
+  int load(const Program& program, Precision precision = Precision::Default);
+
+  // One value for each chip, all of one shape.
+  Handle put(const std::vector<Tensor>& values);
+  Tensor get(Handle handle, ChipId chip);
+  void free(Handle handle);
+
+  // Returns the results. An update keeps its parameter's handle. The others get new handles, or
+  // take over those in `reuse`, which an earlier call for this program returned.
+  std::vector<Handle> execute(int program, const std::vector<Handle>& arguments,
+                              const Grant& grant = {}, const std::vector<Handle>& reuse = {});
+
+  // A hash of these buffers on all chips, in hexadecimal.
+  std::string digest(const std::vector<Handle>& handles);
+  // Since the start, over all processes.
+  PodUsage usage();
+
+  // The lead must not stay away from the other processes for long: it waits here instead.
+  void idle_until(ChipProcess::Clock::time_point end) { own_.idle_until(end); }
+  // Names the step in the message of a job that hangs.
+  void set_step(std::optional<int64_t> step) { own_.watchdog().set_step(step); }
+
+ private:
+  std::vector<Reply> ask_all(const Command& command);
+  Reply ask(int process, const Command& command);
+  const Shape& shape_of(Handle handle) const;
+  Handle new_handle(const Shape& shape);
+
+  World& world_;
+  Placement placement_;
+  ChipProcess own_;
+  int programs_ = 0;
+  int handles_ = 0;
+  std::map<Handle, Shape> shapes_;
+};
+
+}  // namespace podemu

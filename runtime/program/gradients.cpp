@@ -1,0 +1,85 @@
+#include <algorithm>
+
+#include "base/errors.h"
+#include "runtime/program/builder.h"
+#include "runtime/program/ops/rules.h"
+
+namespace podemu {
+namespace {
+
+// Which nodes carry a gradient back to one of `sources`.
+std::vector<bool> differentiable_nodes(const Program& program, const std::vector<Value>& sources) {
+  std::vector<bool> carries(program.nodes.size());
+  for (const Value& source : sources) carries[source.node] = true;
+  for (size_t index = 0; index < carries.size(); ++index) {
+    const Node& node = program.nodes[index];
+    if (is_float(node.shape.type) &&
+        std::ranges::any_of(node.operands, [&](int operand) { return carries[operand]; })) {
+      carries[index] = true;
+    }
+  }
+  return carries;
+}
+
+Gradient operand_gradient(const Op& op, const Backward& node, size_t which) {
+  return std::visit(
+      [&](const auto& typed) -> Gradient {
+        if constexpr (requires { backward(typed, node, which); }) {
+          return backward(typed, node, which);
+        } else {
+          bug("an op with operands has a gradient");
+        }
+      },
+      op);
+}
+
+}  // namespace
+
+std::vector<Value> gradients(const Value& loss, const std::vector<Value>& with_respect_to) {
+  if (!is_float(loss.type()) || loss.shape.rank() != 0) {
+    throw BadInput("gradients: the loss must be a float scalar, not {}; sum it first",
+                   to_string(loss.shape));
+  }
+  ProgramBuilder& builder = *loss.builder;
+  for (const Value& source : with_respect_to) {
+    if (source.builder != &builder || !is_float(source.type())) {
+      throw BadInput("gradients: {} is not a float array of the loss's program",
+                     to_string(source.shape));
+    }
+  }
+  const std::vector<bool> carries = differentiable_nodes(builder.program(), with_respect_to);
+  std::vector<Gradient> sums(carries.size());
+  sums[loss.node] = builder.scalar(loss.type(), 1);
+
+  for (int index = loss.node; index >= 0; --index) {
+    const Gradient& arriving = sums[index];
+    if (!arriving || builder.program().nodes[index].operands.empty()) continue;
+    const Node node = builder.program().nodes[index];  // A copy, because the rules add nodes.
+    builder.label("gradient of " + node.label);
+    Backward context{{}, builder.value_of(index), *arriving};
+    for (const int operand : node.operands) context.operands.push_back(builder.value_of(operand));
+    for (size_t which = 0; which < node.operands.size(); ++which) {
+      if (!carries[node.operands[which]]) continue;
+      const Gradient part = operand_gradient(node.op, context, which);
+      Gradient& total = sums[node.operands[which]];
+      if (part) total = total ? *total + *part : *part;
+    }
+  }
+
+  std::vector<Value> results;
+  results.reserve(with_respect_to.size());
+  for (const Value& source : with_respect_to) {
+    results.push_back(sums[source.node].value_or(builder.filled(source.shape, 0)));
+  }
+  return results;
+}
+
+Value stop_gradient(const Value& x) { return x.builder->append(op::GradientGate{}, x.shape, {x}); }
+
+Gradient backward(const op::GradientGate& op, const Backward& node, size_t /*which*/) {
+  if (!op.groups) return std::nullopt;
+  const Groups groups = node.result.builder->program().groups[*op.groups];
+  return all_reduce(node.gradient, groups);
+}
+
+}  // namespace podemu

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ici/topology.h"
+#include "runtime/program/builder.h"
+
+namespace podemu {
+
+struct MeshAxis {
+  std::string name;
+  int64_t size = 1;
+};
+
+// Named axes laid over a slice. The last axis takes its chips along x first, then y, then z, and
+// each axis before it takes from what is left, so every group is a box of the physical torus.
+class Mesh {
+ public:
+  // Throws BadInput unless the sizes multiply to the number of chips.
+  Mesh(const Topology& topology, std::vector<MeshAxis> axes);
+
+  using Axes = std::vector<std::string>;
+
+  int64_t size(const Axes& axes) const;
+  // A chip's row-major number among the chips that differ from it only along `axes`.
+  int64_t index(ChipId chip, const Axes& axes) const;
+  // The same in a program, as a u32 scalar.
+  Value index(ProgramBuilder& builder, const Axes& axes) const;
+  // Those sets of chips, each in the order of that number.
+  Groups groups(const Axes& axes) const;
+
+ private:
+  size_t position_of(const std::string& axis) const;
+
+  std::vector<MeshAxis> axes_;
+  std::vector<Dims> coordinates_;  // By chip.
+};
+
+}  // namespace podemu

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "chip/mxu/product.h"
+#include "chip/tensor.h"
+#include "chip/vector/function.h"
+#include "ici/collectives/schedule.h"
+
+namespace podemu {
+
+// Which dimensions of a dot's operands pair up. Its result has the batch dimensions, then the left
+// operand's free ones, then the right operand's.
+struct DotDims {
+  Dims left_contracted;
+  Dims right_contracted;
+  Dims left_batch;
+  Dims right_batch;
+
+  bool operator==(const DotDims&) const = default;
+  void serialize(auto& archive) {
+    archive(left_contracted, right_contracted, left_batch, right_batch);
+  }
+};
+
+// What a node does, with the semantics of the HLO op of that name. Whatever its own shape already
+// says is not repeated here. Each op's shape rule and gradient stand together in ops/.
+namespace op {
+
+template <class Self>
+struct Plain {
+  bool operator==(const Plain&) const = default;
+  void serialize(auto& /*archive*/) {}
+};
+
+struct Parameter {
+  int index = 0;
+  bool operator==(const Parameter&) const = default;
+  void serialize(auto& archive) { archive(index); }
+};
+
+struct Constant {
+  Tensor value;
+  bool operator==(const Constant&) const = default;
+  void serialize(auto& archive) { archive(value); }
+};
+
+struct Iota {
+  int64_t dimension = 0;
+  bool operator==(const Iota&) const = default;
+  void serialize(auto& archive) { archive(dimension); }
+};
+
+struct Elementwise {
+  Function function = Function::Convert;
+  bool operator==(const Elementwise&) const = default;
+  void serialize(auto& archive) { archive(function); }
+};
+
+struct Broadcast {
+  Dims positions;  // Of the operand's dimensions in the result.
+  bool operator==(const Broadcast&) const = default;
+  void serialize(auto& archive) { archive(positions); }
+};
+
+struct Transpose {
+  Dims order;
+  bool operator==(const Transpose&) const = default;
+  void serialize(auto& archive) { archive(order); }
+};
+
+struct Slice {
+  Dims starts;
+  Dims steps;
+  bool operator==(const Slice&) const = default;
+  void serialize(auto& archive) { archive(starts, steps); }
+};
+
+struct Concatenate {
+  int64_t dimension = 0;
+  bool operator==(const Concatenate&) const = default;
+  void serialize(auto& archive) { archive(dimension); }
+};
+
+struct Reduce {
+  Function reducer = Function::Add;
+  Dims dimensions;  // Ascending.
+  bool operator==(const Reduce&) const = default;
+  void serialize(auto& archive) { archive(reducer, dimensions); }
+};
+
+struct Dot {
+  DotDims dims;
+  std::optional<Precision> precision;  // The job's, if none.
+  bool operator==(const Dot&) const = default;
+  void serialize(auto& archive) { archive(dims, precision); }
+};
+
+// It works on blocks along dimension 0; the builder arranges other dimensions round it.
+struct Communicate {
+  CollectiveKind kind = CollectiveKind::AllReduce;
+  Function reducer = Function::Add;
+  int groups = 0;  // In Program::groups.
+  bool operator==(const Communicate&) const = default;
+  void serialize(auto& archive) { archive(kind, reducer, groups); }
+};
+
+// The identity. Its gradient is all-reduced over `groups`, or stopped if there are none.
+struct GradientGate {
+  std::optional<int> groups;
+  bool operator==(const GradientGate&) const = default;
+  void serialize(auto& archive) { archive(groups); }
+};
+
+using PartitionId = Plain<struct PartitionIdTag>;
+using Reshape = Plain<struct ReshapeTag>;
+using DynamicSlice = Plain<struct DynamicSliceTag>;
+using DynamicUpdateSlice = Plain<struct DynamicUpdateSliceTag>;
+using Gather = Plain<struct GatherTag>;
+using ScatterAdd = Plain<struct ScatterAddTag>;
+
+}  // namespace op
+
+using Op = std::variant<op::Parameter, op::Constant, op::Iota, op::PartitionId, op::Elementwise,
+                        op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Concatenate,
+                        op::DynamicSlice, op::DynamicUpdateSlice, op::Gather, op::ScatterAdd,
+                        op::Reduce, op::Dot, op::Communicate, op::GradientGate>;
+
+struct Node {
+  Op op;
+  Shape shape;
+  std::vector<int> operands;  // Earlier nodes.
+  std::string label;          // For messages.
+
+  void serialize(auto& archive) { archive(op, shape, operands, label); }
+};
+
+struct ProgramResult {
+  int node = 0;
+  std::optional<int> replaces;  // A parameter whose buffer it takes over.
+
+  void serialize(auto& archive) { archive(node, replaces); }
+};
+
+// One graph that every chip of a slice runs on its own data. Make one with ProgramBuilder.
+struct Program {
+  int chips = 1;
+  std::vector<Node> nodes;
+  std::vector<Groups> groups;
+  std::vector<Shape> parameters;
+  std::vector<ProgramResult> results;
+
+  void serialize(auto& archive) { archive(chips, nodes, groups, parameters, results); }
+};
+
+}  // namespace podemu
