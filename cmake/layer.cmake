@@ -1,11 +1,14 @@
-# podemu_layer(NAME [BELOW layer...]) makes the library podemu::NAME of the sources in this folder.
+# podemu_layer(NAME [BELOW layer...] [SOURCES file...]) makes the library podemu::NAME, by default
+# of all the sources in this folder.
 #
 # Its include path holds only its own folder and those of the layers below it, so an include that
 # points the wrong way does not compile.
 function(podemu_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" BELOW)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(podemu_${name} STATIC ${sources})
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "BELOW;SOURCES")
+  if(NOT layer_SOURCES)
+    file(GLOB_RECURSE layer_SOURCES CONFIGURE_DEPENDS *.cpp)
+  endif()
+  add_library(podemu_${name} STATIC ${layer_SOURCES})
   add_library(podemu::${name} ALIAS podemu_${name})
 
   set(root ${PROJECT_BINARY_DIR}/include/${name})

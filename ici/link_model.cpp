@@ -32,14 +32,6 @@ Link LinkBytes::busiest() const {
 
 Int128 LinkBytes::total() const { return std::accumulate(counts.begin(), counts.end(), Int128{0}); }
 
-unsigned LinkBytes::axes() const {
-  unsigned axes = 0;
-  for (int link = 0; link < std::ssize(counts); ++link) {
-    if (counts[link] != 0) axes |= 1U << Link::at(link).axis;
-  }
-  return axes;
-}
-
 Picoseconds LinkModel::latency(size_t hops) const {
   if (hops == 0) return {};
   return speed_.first_hop + speed_.further_hop * static_cast<int64_t>(hops - 1);
@@ -67,6 +59,9 @@ LinkModel::Price LinkModel::price_rounds(const Routes& routes, int first_round, 
     }
     price.time += waiting + draining(bytes, speed_);
     price.bytes.add(bytes);
+  }
+  for (int link = 0; link < routes.topology().link_slots(); ++link) {
+    if (price.bytes.counts[link] != 0) price.axes |= 1U << Link::at(link).axis;
   }
   return price;
 }

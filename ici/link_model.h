@@ -25,8 +25,6 @@ struct LinkBytes {
   Link busiest() const;
   Int128 most() const { return counts[busiest().index()]; }
   Int128 total() const;
-  // Bit i is set if a link along axis i carries anything.
-  unsigned axes() const;
 
   bool operator==(const LinkBytes&) const = default;
   void serialize(auto& archive) { archive(counts); }
@@ -44,6 +42,7 @@ class LinkModel {
     Picoseconds time;
     LinkBytes bytes;
     int end_round = 0;  // The first round that is not priced.
+    unsigned axes = 0;  // Bit i is set if a link along axis i carries anything.
   };
 
   // Prices the rounds from `first_round` to the end.

@@ -28,6 +28,11 @@ int FaultBook::heal(std::string_view text) {
   return id;
 }
 
+void FaultBook::obey(const Order& order) {
+  if (order.kind == Order::Kind::Fail) fail(order.fault);
+  if (order.kind == Order::Kind::Heal) heal(order.fault);
+}
+
 int FaultBook::find_unhealed(std::string_view target) const {
   if (const auto id = parse_count(target)) {
     if (*id < 1 || *id > std::ssize(records_)) {

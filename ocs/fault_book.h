@@ -29,6 +29,14 @@ struct FaultChange {
   Trigger trigger;  // The exact point, for a replay.
 };
 
+// An instruction from the controller to a job.
+struct Order {
+  enum class Kind : uint8_t { Fail, Heal, Stop };
+
+  Kind kind = Kind::Stop;
+  std::string fault;
+};
+
 // A job's faults and the numbered epochs of the fabric that follow from them.
 //
 // The controller and the job's timeline each keep one. The controller decides what fails, and sends
@@ -41,6 +49,7 @@ class FaultBook {
   // These take users' text, throw BadInput and then change nothing, and return the fault's id.
   int fail(std::string_view text);
   int heal(std::string_view text);  // A link or an id, and perhaps a trigger.
+  void obey(const Order& order);
 
   // The next change that is due between steps.
   std::optional<FaultChange> due(const Moment& now) const;

@@ -36,12 +36,4 @@ struct JobStatus {
   std::vector<FaultStatus> faults;
 };
 
-// An instruction from the controller to a job.
-struct Order {
-  enum class Kind : uint8_t { Fail, Heal, Stop };
-
-  Kind kind = Kind::Stop;
-  std::string fault;  // For FaultBook::fail or heal.
-};
-
 }  // namespace podemu

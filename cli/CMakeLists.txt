@@ -1,0 +1,11 @@
+podemu_layer(cli BELOW ocs SOURCES command_line.cpp)
+target_link_libraries(podemu_cli PUBLIC CLI11::CLI11)
+target_compile_definitions(podemu_cli PRIVATE PODEMU_VERSION="${PROJECT_VERSION}")
+# CLI11 is slow to optimise, and runs once.
+target_compile_options(podemu_cli PUBLIC -O0)
+
+add_executable(podemu podemu.cpp workload_flags.cpp)
+target_link_libraries(podemu PRIVATE podemu::cli podemu::runtime)
+
+add_executable(podctl podctl.cpp)
+target_link_libraries(podctl PRIVATE podemu::cli nlohmann_json::nlohmann_json)

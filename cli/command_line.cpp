@@ -1,0 +1,40 @@
+#include "cli/command_line.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "base/errors.h"
+#include "ici/transport/world.h"
+
+namespace podemu {
+
+int run_command_line(CLI::App& app, int argc, char** argv, const std::function<int()>& act) {
+  // Under mpirun all processes read the same arguments, and the lead speaks for them.
+  const bool is_lead = launch_rank().process == 0;
+  const auto complain = [&](const std::string& message, int status) {
+    fmt::print(stderr, "{}: {}\n", app.get_name(), message);
+    return status;
+  };
+  app.set_version_flag("--version", app.get_name() + " " PODEMU_VERSION);
+  try {
+    app.parse(argc, argv);
+    return act();
+  } catch (const CLI::Success& request) {
+    return is_lead ? app.exit(request) : kDone;
+  } catch (const CLI::ParseError& error) {
+    return is_lead ? complain(fmt::format("{}; see --help", error.what()), kBadInput) : kDone;
+  } catch (const BadInput& error) {
+    return is_lead ? complain(error.what(), kBadInput) : kDone;
+  } catch (const std::exception& error) {
+    return complain(error.what(), kFailed);
+  }
+}
+
+void print_result(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+    throw JobFailure("the result cannot be written: {}", std::strerror(errno));
+  }
+}
+
+}  // namespace podemu

@@ -1,0 +1,121 @@
+#include "cli/workload_flags.h"
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "runtime/workloads/collective.h"
+#include "runtime/workloads/transformer.h"
+
+namespace podemu {
+namespace {
+
+constexpr const char* kCollectives = "The collectives";
+constexpr const char* kMatmul = "matmul";
+constexpr const char* kTransformer = "transformer";
+constexpr std::string_view kWorkloads =
+    "transformer, matmul, all-reduce, all-gather, reduce-scatter, all-to-all or permute";
+
+constexpr int64_t kLargestSize = int64_t{1} << 24;
+constexpr int64_t kMostLayers = 1024;
+
+}  // namespace
+
+void WorkloadFlags::add_to(CLI::App& command) {
+  command.add_option("WORKLOAD", name_, std::string(kWorkloads))
+      ->required()
+      ->transform([](const std::string& name) { return lowercase(name); });
+  command.add_option("--seed", seed_, "Of the generated data and first weights")
+      ->type_name("N")
+      ->capture_default_str();
+  command.add_option("--dtype", dtype_, "Element type: f32 for the collectives, bf16 for the rest")
+      ->type_name("TYPE");
+  command.add_option("--bytes", bytes_, "The larger of one chip's input and output")
+      ->type_name("SIZE")
+      ->capture_default_str()
+      ->group(kCollectives);
+
+  const auto size = [&](const char* group, const std::string& flag, int64_t& value,
+                        const char* help, int64_t most = kLargestSize) {
+    const auto read = [&value, flag, most](const std::string& text) {
+      value = parse_count(text).value_or(0);
+      if (value < 1 || value > most)
+        throw BadInput("{} takes a whole number from 1 to {}, not '{}'", flag, most, text);
+    };
+    CLI::Option* option =
+        command.add_option_function<std::string>(flag, read, help)->type_name("N")->group(group);
+    if (value != 0) option->default_str(std::to_string(value));
+  };
+  size(kMatmul, "--m", matmul_.m, "Rows of the left operand");
+  size(kMatmul, "--k", matmul_.k, "The contracted size");
+  size(kMatmul, "--n", matmul_.n, "Columns of the right operand");
+  size(kTransformer, "--layers", transformer_.layers, "Layers", kMostLayers);
+  size(kTransformer, "--d-model", transformer_.d_model, "Width");
+  size(kTransformer, "--d-ff", transformer_.d_ff, "Width of the MLP (4 x d-model)");
+  size(kTransformer, "--heads", transformer_.heads, "Query heads (8, or d-model / head-dim)");
+  size(kTransformer, "--head-dim", transformer_.head_dim, "Width of a head (d-model / heads)");
+  size(kTransformer, "--kv-heads", transformer_.kv_heads, "Key and value heads (as many as heads)");
+  size(kTransformer, "--vocab", transformer_.vocab, "Tokens in the vocabulary");
+  size(kTransformer, "--seq", transformer_.seq, "Tokens in a sequence");
+  size(kTransformer, "--batch", transformer_.batch,
+       "Sequences in all (16, rounded up to fit the mesh)");
+  command.add_option("--mlp", mlp_, "relu, gelu or swiglu")
+      ->capture_default_str()
+      ->group(kTransformer);
+  command.add_option("--mesh", mesh_, "Such as data=2,fsdp=8,tensor=4 (as much FSDP as fits)")
+      ->group(kTransformer);
+  const auto read_rate = [this](double rate) {
+    if (!(rate > 0 && rate <= 1))
+      throw BadInput("--learning-rate takes a number above 0 and up to 1, not {}", rate);
+    transformer_.learning_rate = rate;
+  };
+  command
+      .add_option_function<double>("--learning-rate", read_rate,
+                                   "Adam's (0.4 / d-model, at most 0.01)")
+      ->group(kTransformer);
+}
+
+int64_t WorkloadFlags::default_steps() const { return name_ == kTransformer ? 10 : 1; }
+
+void WorkloadFlags::require_only(const CLI::App& command, const std::string& group) const {
+  for (const CLI::Option* option : command.get_options()) {
+    const std::string& owner = option->get_group();
+    if (option->count() > 0 && owner != group &&
+        (owner == kCollectives || owner == kMatmul || owner == kTransformer)) {
+      throw BadInput("{} is a flag of {}, not of {}; leave it out", option->get_name(),
+                     lowercase(owner), name_);
+    }
+  }
+}
+
+Workload WorkloadFlags::build(const CLI::App& command, const Topology& topology,
+                              Precision precision) const {
+  const std::optional<int64_t> seed = parse_count(seed_);
+  if (!seed) throw BadInput("--seed takes a whole number from 0 up, not '{}'", seed_);
+  // A precision above the default means nothing on bf16 operands.
+  const DType product_type =
+      parse_dtype(dtype_.value_or(precision == Precision::Default ? "bf16" : "f32"));
+
+  if (name_ == kTransformer) {
+    require_only(command, kTransformer);
+    TransformerConfig config = transformer_;
+    config.type = product_type;
+    config.mlp = parse_mlp(mlp_);
+    if (mesh_) config.mesh = parse_parallelism(*mesh_, topology.chips());
+    return transformer_workload(topology, config, *seed);
+  }
+  if (name_ == kMatmul) {
+    require_only(command, kMatmul);
+    return matmul_workload(
+        topology, {matmul_.m, matmul_.k, matmul_.n, parse_dtype(dtype_.value_or("bf16"))}, *seed);
+  }
+  for (const CollectiveKind kind :
+       {CollectiveKind::AllReduce, CollectiveKind::AllGather, CollectiveKind::ReduceScatter,
+        CollectiveKind::AllToAll, CollectiveKind::Permute}) {
+    if (name_ != name(kind)) continue;
+    require_only(command, kCollectives);
+    return collective_workload(topology, kind, parse_bytes(bytes_),
+                               parse_dtype(dtype_.value_or("f32")), *seed);
+  }
+  throw BadInput("'{}' is not a workload; use {}", name_, kWorkloads);
+}
+
+}  // namespace podemu

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ocs/fault_book.h"
+#include "ocs/job_status.h"
+#include "runtime/compile/executable.h"
+#include "runtime/job/report.h"
+#include "runtime/job/workload.h"
+
+namespace podemu {
+
+inline constexpr int64_t kMostSteps = 1'000'000'000'000;
+
+struct JobOptions {
+  std::optional<int64_t> steps = 1;  // None: until it is stopped.
+  Precision precision = Precision::Default;
+  Hardware hardware;
+  std::vector<std::string> faults;  // link:1,0,0:+y@step=3
+  std::vector<std::string> heals;   // link:1,0,0:+y@step=5
+};
+
+// A workload that is compiled for a slice, and known to fit it.
+class Job {
+ public:
+  // Throws BadInput, or JobFailure if the faults will cut the slice.
+  Job(Workload workload, Topology topology, JobOptions options);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  const Workload& workload() const { return workload_; }
+  const Topology& topology() const { return topology_; }
+  const JobOptions& options() const { return options_; }
+  const Executable& step() const { return step_; }
+  // As they stand before the first step.
+  const FaultBook& faults() const { return faults_; }
+
+  // The report without values. Throws BadInput for a job that never ends.
+  Report predict() const;
+  // The report of a timeline of this job, which kept `faults`.
+  Report report(const Timeline& timeline, const FaultBook& faults) const;
+
+  // What a chip takes of the host's memory.
+  Bytes host_bytes_per_chip() const;
+
+ private:
+  Workload workload_;
+  Topology topology_;
+  JobOptions options_;
+  FaultBook faults_;
+  Executable start_;
+  Executable step_;
+  Picoseconds healthy_step_time_;
+  std::optional<Report> prediction_;
+};
+
+}  // namespace podemu

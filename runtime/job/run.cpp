@@ -1,0 +1,223 @@
+#include "runtime/job/run.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/errors.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "ocs/rpc/clients.h"
+#include "ocs/rpc/server.h"
+#include "runtime/exec/pod.h"
+#include "runtime/job/host_memory.h"
+
+namespace podemu {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// The lead's loop: take orders, have the timeline grant a step, run it, and report.
+class Driver {
+ public:
+  Driver(const Job& job, const RunOptions& options, Pod& pod, JobLink& link)
+      : job_(job),
+        options_(options),
+        pod_(pod),
+        link_(link),
+        faults_(job.faults()),
+        timeline_(job.options().hardware, job.step(), faults_) {}
+
+  Report run() {
+    const Workload& workload = job_.workload();
+    const Precision precision = job_.options().precision;
+    const int step = pod_.load(workload.step, precision);
+    state_ = pod_.execute(pod_.load(workload.start, precision), {});
+    const PodUsage before = pod_.usage();
+    for (Clock::time_point due = Clock::now(); has_steps_left() && wait_until(due);) {
+      due = Clock::now() + options_.pace;
+      run_step(step);
+    }
+    pod_.set_step(std::nullopt);
+
+    Report report = job_.report(timeline_, faults_);
+    PodUsage after = pod_.usage();
+    after.traffic.links.add(before.traffic.links, -1);
+    check(after.traffic.links == report.link_bytes, "the links carried the bytes that were priced");
+    facts_.relayed = after.traffic.relayed;
+    facts_.step_cpu = {after.cpu.total_seconds - before.cpu.total_seconds,
+                       after.cpu.matrix_seconds - before.cpu.matrix_seconds};
+    facts_.stopped_early = job_.options().steps && has_steps_left();
+    finish();
+    report.run = std::move(facts_);
+    return report;
+  }
+
+ private:
+  bool has_steps_left() const {
+    return timeline_.now().step < job_.options().steps.value_or(kMostSteps);
+  }
+
+  // Obeys the controller meanwhile. Returns false if the job is to stop.
+  bool wait_until(Clock::time_point due) {
+    constexpr auto kOrderInterval = 20ms;
+    while (true) {
+      for (const Order& order : link_.take_orders()) {
+        if (order.kind == Order::Kind::Stop) return false;
+        faults_.obey(order);
+      }
+      if (options_.should_stop()) return false;
+      timeline_.settle();
+      announce();
+      const Clock::time_point now = Clock::now();
+      if (now >= due) return true;
+      pod_.idle_until(std::min(due, now + kOrderInterval));
+    }
+  }
+
+  void run_step(int program) {
+    const Clock::time_point started = Clock::now();
+    const int64_t number = timeline_.now().step;
+    pod_.set_step(number);
+    results_ = pod_.execute(program, state_, timeline_.advance(), results_);
+    if (const std::optional<int> loss = job_.workload().loss) {
+      progress_.loss = facts_.losses.emplace_back(pod_.get(results_[*loss], {0}).values()[0]);
+      if (!std::isfinite(facts_.losses.back())) {
+        throw JobFailure("the loss of step {} is {}; lower the learning rate", number,
+                         facts_.losses.back());
+      }
+    }
+    // An endless job keeps only its latest times.
+    constexpr size_t kTimesKept = 1 << 16;
+    if (host_times_.size() < kTimesKept) host_times_.emplace_back();
+    host_times_[number % kTimesKept] = seconds_since(started);
+
+    progress_.steps_done = timeline_.now().step;
+    progress_.emulated_seconds = to_seconds(timeline_.now().time);
+    progress_.step_seconds = to_seconds(timeline_.last_step_time());
+    announce();
+    show_progress(number);
+  }
+
+  void announce() {
+    std::vector<FaultChange> changes;
+    for (; announced_ < timeline_.incidents().size(); ++announced_) {
+      const Incident& incident = timeline_.incidents()[announced_];
+      log_line(describe(incident, job_.topology()));
+      changes.push_back(incident.change);
+    }
+    link_.report(progress_, changes);
+  }
+
+  void show_progress(int64_t step) {
+    constexpr auto kLineInterval = 500ms;
+    const Clock::time_point now = Clock::now();
+    if (now < next_line_ && has_steps_left()) return;
+    next_line_ = now + kLineInterval;
+    log("step {:<6}{}  emulated {}", step,
+        progress_.loss ? fmt::format("  loss {:.4f}", *progress_.loss) : "",
+        to_string(timeline_.last_step_time()));
+  }
+
+  void finish() {
+    std::vector<Handle> everything = state_;
+    for (const Handle handle : results_) {
+      if (std::ranges::count(state_, handle) == 0) everything.push_back(handle);
+    }
+    facts_.digest = pod_.digest(everything);
+    if (host_times_.empty()) return;
+    const auto middle = host_times_.begin() + std::ssize(host_times_) / 2;
+    std::ranges::nth_element(host_times_, middle);
+    facts_.host_step_seconds = *middle;
+
+    const std::optional<Program>& checker = job_.workload().check;
+    if (!checker) return;
+    // The check is no part of the job, but its traffic too must keep off dead links.
+    const std::vector<Handle> verdict =
+        pod_.execute(pod_.load(*checker), results_, {{faults_.dead_links()}});
+    const double wrong = pod_.get(verdict.at(0), {0}).values().at(0);
+    if (wrong != 0)
+      throw JobFailure("{} elements of the result are wrong; please report it", wrong);
+    facts_.was_checked = true;
+  }
+
+  const Job& job_;
+  const RunOptions& options_;
+  Pod& pod_;
+  JobLink& link_;
+  FaultBook faults_;
+  Timeline timeline_;
+  std::vector<Handle> state_;
+  std::vector<Handle> results_;
+  RunFacts facts_;
+  JobProgress progress_;
+  std::vector<double> host_times_;
+  size_t announced_ = 0;
+  Clock::time_point next_line_;
+};
+
+}  // namespace
+
+JobStatus initial_status(const Job& job, const RunOptions& options, int processes) {
+  const Topology& topology = job.topology();
+  if (processes < 1 || processes > topology.chips()) {
+    throw BadInput(
+        "slice {} has {}, so it takes from 1 to {} processes, not {}; change --slice or their "
+        "number",
+        topology.name(), counted(topology.chips(), "chip"), topology.chips(), processes);
+  }
+  constexpr size_t kLongestName = 64;
+  const auto is_plain = [](char letter) { return letter > ' ' && letter <= '~'; };
+  if (options.name.size() > kLongestName || !std::ranges::all_of(options.name, is_plain)) {
+    throw BadInput("a job's name is at most {} ASCII letters, digits and signs, without spaces",
+                   kLongestName);
+  }
+  const std::string& workload = job.workload().name;
+  return {options.name.empty() ? fmt::format("{}-{}", workload, getpid()) : options.name,
+          workload,
+          topology.name(),
+          topology.chips(),
+          processes,
+          job.options().steps};
+}
+
+void follow_lead(const RunOptions& options) {
+  serve_chips(*join_world(options.hang_timeout), options.hang_timeout);
+}
+
+std::optional<Report> run(const Job& job, const RunOptions& options) {
+  const LaunchRank rank = launch_rank();
+  if (rank.process != 0) {
+    follow_lead(options);
+    return std::nullopt;
+  }
+  const Clock::time_point started = Clock::now();
+  Controller controller(initial_status(job, options, rank.processes), job.faults());
+  std::optional<ControllerServer> server;
+  if (options.controller.empty()) server.emplace(controller);
+  JobLink link(server ? server->endpoint() : options.controller);
+
+  const std::unique_ptr<World> world = join_world(options.hang_timeout);
+  Pod pod(*world, job.topology(), options.hang_timeout);
+  require_host_memory(job, static_cast<int>(world->neighbours().size()), rank.processes);
+  log("{} is running on {}: {} in {}",
+      options.name.empty() ? controller.status().name : options.name, job.topology().name(),
+      counted(job.topology().chips(), "chip"), counted(rank.processes, "process"));
+  if (job.topology().name().ends_with("-torus"))
+    log("this torus is not a slice that a real pod can make");
+
+  Report report = Driver(job, options, pod, link).run();
+  if (report.run) {
+    report.run->processes = rank.processes;
+    report.run->host_seconds = seconds_since(started);
+  }
+  return report;
+}
+
+}  // namespace podemu

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/program/program.h"
+
+namespace podemu {
+
+// What a job computes. Its state is the results of `start`, and those are the parameters of `step`.
+struct Workload {
+  std::string name;
+  Program start;  // Takes no parameters, and no emulated time.
+  Program step;
+  std::optional<int> loss;  // The result of `step` that is a scalar loss, read from chip 0.
+  double flops = 0;         // Useful ones in a step, over all chips, for the MFU.
+  std::string summary;
+
+  // Takes the results of the last step, and gives the number of wrong elements on the whole slice.
+  std::optional<Program> check;
+};
+
+}  // namespace podemu

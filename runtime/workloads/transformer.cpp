@@ -1,0 +1,131 @@
+#include "runtime/workloads/transformer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/program/random.h"
+#include "runtime/workloads/transformer_model.h"
+
+namespace podemu {
+namespace {
+
+constexpr uint32_t kDataStream = 0;
+constexpr uint32_t kFirstWeightStream = 1;
+
+Program initial_state(const TransformerConfig& config, const Mesh& mesh, int chips, uint64_t seed) {
+  ProgramBuilder builder(chips);
+  builder.output(builder.scalar(DType::U32, 0));
+  const Value fsdp_index = mesh.index(builder, {"fsdp"});
+  const Value tensor_index = mesh.index(builder, {"tensor"});
+  uint32_t stream = kFirstWeightStream;
+  for (const WeightSpec& spec : transformer_weights(config)) {
+    builder.label(spec.name);
+    const Shape shard{DType::F32, spec.shard_dims(config.mesh)};
+    const Value zeros = builder.filled(shard, 0);
+    std::vector<Value> which(spec.dims.size(), builder.scalar(DType::U32, 0));
+    which[spec.fsdp_dimension] = fsdp_index;
+    if (spec.tensor_dimension) which[*spec.tensor_dimension] = tensor_index;
+    const Value index = global_index(builder, spec.dims, shard.dims, which);
+    builder.output(random_unit(random_key(builder, seed, stream++), index) * spec.deviation +
+                   spec.mean);
+    builder.output(zeros);
+    builder.output(zeros);
+  }
+  return builder.program();
+}
+
+// Each sequence counts through a small alphabet from a random start, in random steps of 1 to 4.
+// The last token alone leaves four choices; attending to the one before it leaves one.
+Value training_tokens(const TransformerConfig& config, const Mesh& mesh, const Value& step,
+                      uint64_t seed) {
+  constexpr int64_t kLongestAlphabet = 32;
+  constexpr int kStrides = 4;
+  ProgramBuilder& builder = *step.builder;
+  builder.label("tokens");
+  const int64_t alphabet = std::min(config.vocab, kLongestAlphabet);
+  const int64_t spacing = config.vocab / alphabet;
+  const int64_t sequences = config.batch / (config.mesh.data * config.mesh.fsdp);
+  const Value sequence =
+      global_index(builder, {config.batch}, {sequences}, {mesh.index(builder, {"data", "fsdp"})});
+  const Value bits =
+      random_bits(random_bits(random_key(builder, seed, kDataStream), step), sequence);
+
+  const Shape shape{DType::U32, {sequences, config.seq + 1}};
+  const Value first = broadcast(bits >> 16, shape.dims, {0});
+  const Value stride = broadcast(bits % kStrides + 1, shape.dims, {0});
+  const Value letter = (first + stride * builder.iota(shape, 1)) % static_cast<double>(alphabet);
+  return convert(letter * static_cast<double>(spacing), DType::S32);
+}
+
+Program training_step(const TransformerConfig& config, const Mesh& mesh, int chips, uint64_t seed) {
+  ProgramBuilder builder(chips);
+  const std::vector<WeightSpec> specs = transformer_weights(config);
+  const Value steps_done = builder.parameter({DType::U32, {}});
+  std::vector<Value> weights;
+  std::vector<Value> moments;
+  for (const WeightSpec& spec : specs) {
+    const Shape shard{DType::F32, spec.shard_dims(config.mesh)};
+    builder.label(spec.name);
+    weights.push_back(builder.parameter(shard));
+    builder.label("Adam's moment of " + spec.name);
+    moments.insert(moments.end(), {builder.parameter(shard), builder.parameter(shard)});
+  }
+
+  const Value tokens = training_tokens(config, mesh, steps_done, seed);
+  const Value share_of_loss = transformer_loss(config, mesh, weights, tokens) * (1.0 / chips);
+  builder.output(all_reduce(share_of_loss, mesh.groups({"data", "fsdp", "tensor"})));
+  builder.output(tokens);
+  const std::vector<Value> slopes = gradients(share_of_loss, weights);
+
+  builder.label("Adam");
+  const Value steps = steps_done + 1;
+  builder.update(steps_done, steps);
+  const auto correction = [&](double decay) {
+    return 1 / (1 - exponential(convert(steps, DType::F32) * std::log(decay)));
+  };
+  const Value rate = correction(kAdamFirstDecay) * config.learning_rate;
+  const Value second_correction = correction(kAdamSecondDecay);
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const Value first = moments[2 * i] * kAdamFirstDecay + slopes[i] * (1 - kAdamFirstDecay);
+    const Value second =
+        moments[2 * i + 1] * kAdamSecondDecay + slopes[i] * slopes[i] * (1 - kAdamSecondDecay);
+    builder.update(
+        weights[i],
+        weights[i] - first * rate / (square_root(second * second_correction) + kAdamEpsilon));
+    builder.update(moments[2 * i], first);
+    builder.update(moments[2 * i + 1], second);
+  }
+  return builder.program();
+}
+
+}  // namespace
+
+Mesh transformer_mesh(const Topology& topology, const Parallelism& parallelism) {
+  return {topology,
+          {{"data", parallelism.data}, {"fsdp", parallelism.fsdp}, {"tensor", parallelism.tensor}}};
+}
+
+Workload transformer_workload(const Topology& topology, const TransformerConfig& wanted,
+                              uint64_t seed) {
+  const TransformerConfig config = wanted.resolved(topology);
+  const Mesh mesh = transformer_mesh(topology, config.mesh);
+  Program step = training_step(config, mesh, topology.chips(), seed);
+
+  double parameters = 0;
+  for (const WeightSpec& spec : transformer_weights(config))
+    parameters += static_cast<double>(product(spec.dims));
+  const double attention = 12.0 * static_cast<double>(config.layers * config.seq) *
+                           static_cast<double>(config.heads * config.head_dim);
+  return {
+      .name = "transformer",
+      .start = initial_state(config, mesh, topology.chips(), seed),
+      .step = std::move(step),
+      .loss = 0,
+      .flops = (6 * parameters + attention) * static_cast<double>(config.batch * config.seq),
+      .summary = fmt::format("{:.0f} parameters, {} x {} tokens a step, {}, mesh {}", parameters,
+                             config.batch, config.seq, name(config.type), to_string(config.mesh))};
+}
+
+}  // namespace podemu

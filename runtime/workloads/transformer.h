@@ -1,0 +1,22 @@
+#pragma once
+
+#include "runtime/job/workload.h"
+#include "runtime/program/mesh.h"
+#include "runtime/workloads/transformer_config.h"
+
+namespace podemu {
+
+inline constexpr double kAdamFirstDecay = 0.9;
+inline constexpr double kAdamSecondDecay = 0.99;
+inline constexpr double kAdamEpsilon = 1e-8;
+
+Mesh transformer_mesh(const Topology& topology, const Parallelism& parallelism);
+
+// Trains the transformer with Adam, on generated sequences.
+//
+// Its state is the number of steps done, then for each of transformer_weights the chip's shard and
+// Adam's two moments. A step gives the loss, the chip's tokens, and then the new state.
+Workload transformer_workload(const Topology& topology, const TransformerConfig& wanted,
+                              uint64_t seed);
+
+}  // namespace podemu

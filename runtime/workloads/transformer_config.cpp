@@ -1,0 +1,105 @@
+#include "runtime/workloads/transformer_config.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "ici/slice.h"
+
+namespace podemu {
+namespace {
+
+void require_divides(std::string_view axis, int64_t parts, std::string_view flag, int64_t size) {
+  if (size % parts == 0) return;
+  throw BadInput("the mesh's {}={} does not divide {} {}; use {} {}, or another mesh", axis, parts,
+                 flag, size, flag, round_up(size, parts));
+}
+
+void default_to(auto& setting, auto value) {
+  if (setting == 0) setting = value;
+}
+
+}  // namespace
+
+Mlp parse_mlp(std::string_view text) {
+  const std::string name = lowercase(text);
+  if (name == "relu") return Mlp::Relu;
+  if (name == "gelu") return Mlp::Gelu;
+  if (name == "swiglu") return Mlp::Swiglu;
+  throw BadInput("'{}' is not a kind of MLP; use relu, gelu or swiglu", text);
+}
+
+Parallelism parse_parallelism(std::string_view text, int chips) {
+  Parallelism mesh;
+  int64_t pipeline = 1;
+  std::map<std::string, int64_t*> unset{{"data", &mesh.data},
+                                        {"fsdp", &mesh.fsdp},
+                                        {"tensor", &mesh.tensor},
+                                        {"pipeline", &pipeline}};
+  int64_t* rest = nullptr;
+  for (const std::string_view field : split(text, ',')) {
+    const auto setting = split(field, '=');
+    const auto axis = unset.extract(lowercase(setting[0]));
+    const bool takes_rest = setting.back() == "-1" && rest == nullptr;
+    const int64_t size = takes_rest ? 1 : parse_count(setting.back()).value_or(0);
+    if (!axis || setting.size() != 2 || size < 1 || size > kChipsInPod) {
+      throw BadInput(
+          "mesh '{}': cannot use '{}'; give each of data, fsdp and tensor at most once, with a "
+          "size "
+          "from 1 to {}, like data=2,fsdp=8,tensor=4",
+          text, field, kChipsInPod);
+    }
+    *axis.mapped() = size;
+    if (takes_rest) rest = axis.mapped();
+  }
+  if (rest != nullptr) *rest = std::max<int64_t>(1, chips / (mesh.data * mesh.fsdp * mesh.tensor));
+  if (pipeline != 1)
+    throw BadInput("mesh '{}': pipeline parallelism is not modelled yet; use pipeline=1", text);
+  return mesh;
+}
+
+std::string to_string(const Parallelism& mesh) {
+  return fmt::format("data={},fsdp={},tensor={}", mesh.data, mesh.fsdp, mesh.tensor);
+}
+
+TransformerConfig TransformerConfig::resolved(const Topology& topology) const {
+  constexpr int64_t kDefaultHeads = 8;
+  constexpr int64_t kSmallestDefaultBatch = 16;
+  if (!is_float(type)) throw BadInput("a transformer computes in bf16 or f32, not {}", name(type));
+  TransformerConfig full = *this;
+  default_to(full.d_ff, 4 * d_model);
+  default_to(full.heads, head_dim > 0 ? std::max<int64_t>(1, d_model / head_dim) : kDefaultHeads);
+  default_to(full.head_dim, ceil_div(d_model, full.heads));
+  default_to(full.kv_heads, full.heads);
+  // Adam moves every weight by about the rate, so a wider layer needs a smaller one.
+  default_to(full.learning_rate, std::min(0.01, 0.4 / static_cast<double>(d_model)));
+  if (mesh.data == 0) {
+    const int64_t fsdp = std::gcd(topology.chips(), d_model);
+    full.mesh = {topology.chips() / fsdp, fsdp, 1};
+  }
+  const auto [data, fsdp, tensor] = full.mesh;
+  default_to(full.batch, round_up(kSmallestDefaultBatch, data * fsdp));
+
+  if (data * fsdp * tensor != topology.chips()) {
+    throw BadInput(
+        "the mesh {} has {} chips, and slice {} has {}; choose sizes whose product is {}",
+        to_string(full.mesh), data * fsdp * tensor, topology.name(), topology.chips(),
+        topology.chips());
+  }
+  if (full.heads % full.kv_heads != 0) {
+    throw BadInput("--kv-heads {} does not divide --heads {}; choose one that does", full.kv_heads,
+                   full.heads);
+  }
+  require_divides("data x fsdp", data * fsdp, "--batch", full.batch);
+  require_divides("fsdp", fsdp, "--d-model", d_model);
+  require_divides("tensor", tensor, "--heads", full.heads);
+  require_divides("tensor", tensor, "--kv-heads", full.kv_heads);
+  require_divides("tensor", tensor, "--d-ff", full.d_ff);
+  require_divides("tensor", tensor, "--vocab", vocab);
+  return full;
+}
+
+}  // namespace podemu

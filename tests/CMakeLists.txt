@@ -1,0 +1,19 @@
+find_package(doctest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
+add_executable(core_tests ${sources})
+target_link_libraries(core_tests PRIVATE podemu::runtime doctest::doctest)
+target_compile_definitions(core_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_compile_options(core_tests PRIVATE -O1)
+
+add_test(NAME core COMMAND core_tests)
+set_tests_properties(core PROPERTIES ENVIRONMENT PODEMU_HOME=${CMAKE_CURRENT_BINARY_DIR}/home)
+foreach(cap AVX512_CORE AVX2 SSE41)
+  add_test(NAME numerics_${cap} COMMAND core_tests --test-suite=numerics)
+  set_tests_properties(numerics_${cap} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${cap})
+endforeach()
+
+# Debian's pytest belongs to Debian's Python, which need not be the first on the PATH.
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+add_test(NAME system COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/system)
+set_tests_properties(system PROPERTIES ENVIRONMENT PODEMU_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

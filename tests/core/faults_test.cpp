@@ -1,0 +1,174 @@
+#include <thread>
+
+#include "base/errors.h"
+#include "ici/slice.h"
+#include "ocs/controller.h"
+#include "runtime/job/run.h"
+#include "runtime/workloads/collective.h"
+#include "runtime/workloads/transformer.h"
+#include "support.h"
+
+namespace podemu::test {
+namespace {
+
+Job all_reduce_job(const std::string& slice, const JobOptions& options) {
+  const Topology topology = parse_slice(slice);
+  return {collective_workload(topology, CollectiveKind::AllReduce, kMiB, DType::F32, 0), topology,
+          options};
+}
+
+// Runs the job, which also checks that the bytes counted on each link are those priced.
+Report run_as_predicted(const Job& job) {
+  Report report = run(job).value();
+  const Report predicted = job.predict();
+  CHECK(report.end.time == predicted.end.time);
+  CHECK(report.link_bytes == predicted.link_bytes);
+  return report;
+}
+
+std::string digest_of(const Report& report) { return report.run.value().digest; }
+
+}  // namespace
+
+TEST_CASE("a fault at any moment of any collective changes the time and not the answer") {
+  Dice dice(17);
+  for (const CollectiveKind kind :
+       {CollectiveKind::AllReduce, CollectiveKind::AllGather, CollectiveKind::ReduceScatter,
+        CollectiveKind::AllToAll, CollectiveKind::Permute}) {
+    const Topology topology = parse_slice("2x4x4");
+    const Workload workload = collective_workload(topology, kind, kKiB * 128, DType::F32, 0);
+    const Report healthy = run_as_predicted(Job(workload, topology, {2}));
+    Bytes resent;
+    for (int moment = 0; moment < 16; ++moment) {
+      const Picoseconds at = healthy.end.time * moment / 16;
+      JobOptions options{.steps = 2, .faults = {"link:0,1,1:+x@t=" + to_exact_string(at)}};
+      // Half of the time, another link fails or this one heals while the first is being dealt with.
+      const std::string soon = "@t=" + to_exact_string(at + kMicrosecond * dice.between(1, 1105));
+      if (moment % 4 == 1) options.faults.push_back("link:0,1,1:+y" + soon);
+      if (moment % 4 == 2) options.heals.push_back("1" + soon);
+      const Report faulty = run_as_predicted(Job(workload, topology, options));
+      CHECK(digest_of(faulty) == digest_of(healthy));
+      CHECK(faulty.end.time > healthy.end.time);
+      resent += faulty.incidents.at(0).resent;
+    }
+    CHECK_MESSAGE(resent.count > 0, "no fault caught ", std::string(name(kind)), " in flight");
+  }
+}
+
+TEST_CASE("training is bit-identical under random faults") {
+  Dice dice(19);
+  const Topology topology = parse_slice("2x2x4");
+  const Workload workload =
+      transformer_workload(topology, {.layers = 1, .d_model = 32, .seq = 8, .mesh = {2, 4, 2}}, 0);
+  const Report healthy = run_as_predicted(Job(workload, topology, {3}));
+  for (int trial = 0; trial < 25; ++trial) {
+    JobOptions options{3};
+    options.hardware.ici.table_load = kMicrosecond * dice.between(0, 50);
+    const auto moment = [&] {
+      return "@t=" + to_exact_string(healthy.end.time * dice.between(0, 899) / 1000);
+    };
+    for (const char* link : {"link:0,0,1:+z", "link:1,1,2:-x", "link:1,0,3:+y"}) {
+      options.faults.push_back(link + (dice.between(0, 3) == 0 ? "@step=1" : moment()));
+    }
+    options.heals.push_back("2" + moment());
+    const Report faulty = run_as_predicted(Job(workload, topology, options));
+    CHECK(digest_of(faulty) == digest_of(healthy));
+    CHECK(faulty.end.time > healthy.end.time);
+  }
+}
+
+TEST_CASE("a fault costs its pause and its detour, and healing ends that") {
+  const LinkSpeed speed;
+  const Picoseconds healthy = all_reduce_job("4x4x4", {}).predict().end.time;
+  const Report from_start = all_reduce_job("4x4x4", {.faults = {"link:1,0,0:+y"}}).predict();
+  CHECK(from_start.incidents.at(0).pause == Picoseconds{});
+  CHECK(from_start.end.time > healthy);
+
+  const Report report = all_reduce_job("4x4x4", {.steps = 10,
+                                                 .faults = {"link:1,0,0:+y@step=3"},
+                                                 .heals = {"link:1,1,0:-y@step=5"}})
+                            .predict();
+  // Launching a collective overlaps each pause.
+  const Picoseconds pauses =
+      speed.fault_detection + (speed.table_load - speed.collective_launch) * 2;
+  CHECK(report.end.time == healthy * 8 + from_start.end.time * 2 + pauses);
+  CHECK(report.last_step_time == healthy);
+  CHECK(report.replay_flags ==
+        std::vector<std::string>{"--fault", "link:1,0,0:+y@step=3", "--heal", "1@step=5"});
+}
+
+TEST_CASE("years of steps are predicted at once, to the picosecond") {
+  const Picoseconds step = all_reduce_job("2x2x2", {}).predict().end.time;
+  const Report report =
+      all_reduce_job("2x2x2", {.steps = kMostSteps, .faults = {"link:0,0,0:+x@t=30000d"}})
+          .predict();
+  CHECK(report.end.time == step * kMostSteps);
+  CHECK(report.end.time.count > std::numeric_limits<int64_t>::max());
+  CHECK(report.unfired_faults.size() == 1);
+}
+
+TEST_CASE("faults that will cut the slice are found before it runs") {
+  CHECK_THROWS_WITH_AS(
+      all_reduce_job("2x2x1", {.steps = 9, .faults = {"link:0,0,0:+x", "link:0,0,0:+y@step=7"}}),
+      doctest::Contains(
+          "in step 7, with link:0,0,0:+x and link:0,0,0:+y down, slice 2x2x1 is cut in two"),
+      JobFailure);
+}
+
+TEST_CASE("a malformed fault is refused whole") {
+  const Topology topology = parse_slice("2x2x2");
+  FaultBook book(topology);
+  for (const char* bad :
+       {"", "link", "link:0,0:+x", "link:0,0,2:+x", "link:0,0,0:x", "link:0,0,0:-x",
+        "link:0,0,0:+w", "link:-1,0,0:+x", "link:0,0,0:+x:1", "cable:0,0,0:+x", "link:0,0,0:+x@",
+        "link:0,0,0:+x@step=-1", "link:0,0,0:+x@t=3", "link:0,0,0:+x@step=1@t=1s"}) {
+    CHECK_THROWS_AS(book.fail(bad), BadInput);
+  }
+  CHECK(book.records().empty());
+  CHECK(book.fail(" LINK: 0, 0, 0 :+X @ t = 2.5 MS") == 1);
+  CHECK(book.record(1).onset.moment.time == kMicrosecond * 2500);
+}
+
+TEST_CASE("the controller numbers epochs, and refuses orders that conflict") {
+  const Topology topology = parse_slice("2x2x1");
+  Controller controller({}, FaultBook(topology));
+  controller.attach();
+  std::jthread job([&] {
+    FaultBook book(topology);
+    for (auto orders = controller.next_orders(); !orders.empty();
+         orders = controller.next_orders()) {
+      for (const Order& order : orders) book.obey(order);
+      while (const auto change = book.due({4})) {
+        book.apply(*change);
+        controller.report({4}, {*change});
+      }
+    }
+  });
+  const FaultStatus fault = controller.fail("link:0,0,0:+x");
+  CHECK(fault.state == "active");
+  CHECK(fault.onset == "@step=4");
+  CHECK(mentions(complaint_of([&] { controller.fail("link:1,0,0:-x"); }),
+                 "already down, as fault 1"));
+  CHECK(mentions(complaint_of([&] { controller.fail("link:0,0,0:+y"); }), "cut in two"));
+  CHECK(mentions(complaint_of([&] { controller.heal("link:0,0,0:+y"); }), "no fault left to heal"));
+  CHECK(mentions(complaint_of([&] { controller.heal("2"); }), "no fault 2"));
+  CHECK(controller.status().epoch == 1);
+  CHECK(controller.heal("1").state == "healed");
+  CHECK(controller.fail("link:0,0,0:+y@step=9").state == "scheduled");
+  CHECK(controller.heal("link:0,0,0:+y").state == "cancelled");
+  CHECK(controller.status().epoch == 2);
+  controller.detach();
+}
+
+TEST_CASE("sizes and durations are read exactly") {
+  CHECK(parse_bytes("64MiB") == kMiB * 64);
+  CHECK(parse_bytes("1.5 gb") == Bytes{1'500'000'000});
+  CHECK(parse_duration("0.000000000001s") == Picoseconds{1});
+  CHECK(parse_duration(to_exact_string({123'456'000})) == Picoseconds{123'456'000});
+  for (const char* bad :
+       {"", "MiB", "-1", "1..2", "1e3", "3 bananas", "99999999999999999999999999"}) {
+    CHECK_THROWS_AS(parse_bytes(bad), BadInput);
+  }
+}
+
+}  // namespace podemu::test
