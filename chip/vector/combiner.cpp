@@ -12,17 +12,22 @@ Combiner::Combiner(Function reducer, DType type)
       load_(lane_loader(type)),
       combine_(lane_map(reducer, type, type)),
       narrow_(lane_narrower(type)),
-      store_(lane_storer(type)) {}
+      store_(lane_storer(type)) {
+  if (width_ == sizeof(Lane)) combine_in_memory_ = combine_;
+  if (type == DType::BF16) combine_in_memory_ = bf16_pair_map(reducer);
+}
 
 void Combiner::operator()(std::byte* result, const std::byte* own, const std::byte* arriving,
                           int64_t count) const {
   const FlushSubnormals flush;
   int64_t done = 0;
-  if (width_ == sizeof(Lane)) {  // The elements are lanes already.
-    done = count / kLaneGroup * kLaneGroup;
+  if (combine_in_memory_ != nullptr) {
+    const int64_t in_lane = static_cast<int64_t>(sizeof(Lane)) / width_;
+    const int64_t lanes = count / in_lane / kLaneGroup * kLaneGroup;
+    done = lanes * in_lane;
     const std::array<LaneOperand, 2> operands{
         {{reinterpret_cast<const Lane*>(own)}, {reinterpret_cast<const Lane*>(arriving)}}};
-    combine_(reinterpret_cast<Lane*>(result), operands.data(), done);
+    combine_in_memory_(reinterpret_cast<Lane*>(result), operands.data(), lanes);
   }
   constexpr int64_t kTile = 512;
   alignas(64) thread_local std::array<Lane, kTile> left;

@@ -20,6 +20,7 @@ class Combiner {
   LaneMap combine_;
   LaneMap narrow_;
   LaneStorer store_;
+  LaneMap combine_in_memory_ = nullptr;  // For the types whose memory can be taken as lanes.
 };
 
 }  // namespace podemu

@@ -363,6 +363,18 @@ LaneMap find_narrower(DType type) {
   }
 }
 
+LaneMap find_pair_map(Function reducer) {
+  return with_reducer(reducer, []<class Op>(Op) HWY_ATTR {
+    return over<uint32_t>([](Bits a, Bits b) HWY_ATTR {
+      const Bits upper = splat(0xffff0000U);
+      const Floats high = Op()(as<float>(hn::And(a, upper)), as<float>(hn::And(b, upper)));
+      const Floats low = Op()(as<float>(hn::ShiftLeft<16>(a)), as<float>(hn::ShiftLeft<16>(b)));
+      return hn::Or(round_to_bf16(as<uint32_t>(high)),
+                    hn::ShiftRight<16>(round_to_bf16(as<uint32_t>(low))));
+    });
+  });
+}
+
 LaneReducer find_reducer(Function reducer, DType type) {
   return with_lane_type(type, [&]<class T>(T) HWY_ATTR {
     return with_reducer(reducer,
@@ -378,6 +390,7 @@ namespace podemu {
 
 HWY_EXPORT(find_map);
 HWY_EXPORT(find_narrower);
+HWY_EXPORT(find_pair_map);
 HWY_EXPORT(find_reducer);
 
 LaneMap lane_map(Function function, DType operand, DType result) {
@@ -385,6 +398,8 @@ LaneMap lane_map(Function function, DType operand, DType result) {
 }
 
 LaneMap lane_narrower(DType type) { return HWY_DYNAMIC_DISPATCH(find_narrower)(type); }
+
+LaneMap bf16_pair_map(Function reducer) { return HWY_DYNAMIC_DISPATCH(find_pair_map)(reducer); }
 
 LaneReducer lane_reducer(Function reducer, DType type) {
   return HWY_DYNAMIC_DISPATCH(find_reducer)(reducer, type);

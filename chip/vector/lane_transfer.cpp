@@ -39,6 +39,16 @@ void pack(std::byte* memory, const Lane* lanes, int64_t count) {
   const auto step = static_cast<int64_t>(hn::Lanes(words));
   auto* elements = reinterpret_cast<Stored*>(memory);
   int64_t i = 0;
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kShift == 16) {  // One shuffle picks the upper halves of two vectors.
+    const hn::Repartition<Stored, Words> halves;
+    for (; i + 2 * step <= count; i += 2 * step) {
+      const auto first = hn::BitCast(halves, hn::LoadU(bits, lanes + i));
+      const auto second = hn::BitCast(halves, hn::LoadU(bits, lanes + i + step));
+      hn::StoreU(hn::ConcatOdd(halves, second, first), halves, elements + i);
+    }
+  }
+#endif
   for (; i + step <= count; i += step) {
     const auto wide = hn::ShiftRight<kShift>(hn::LoadU(bits, lanes + i));
     hn::StoreU(hn::DemoteTo(stored, hn::BitCast(words, wide)), stored, elements + i);

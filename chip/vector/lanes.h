@@ -34,6 +34,8 @@ using LaneFiller = void (*)(Lane* lanes, Lane first, Lane step, int64_t count);
 LaneMap lane_map(Function function, DType operand, DType result);
 // Rounds or wraps lanes to the values of `type`. Null, if that fills the lane.
 LaneMap lane_narrower(DType type);
+// Applies a reducer to lanes that each hold two bf16, as they lie in memory, and rounds.
+LaneMap bf16_pair_map(Function reducer);
 LaneReducer lane_reducer(Function reducer, DType type);
 LaneLoader lane_loader(DType type);
 LaneStorer lane_storer(DType type);
