@@ -106,15 +106,19 @@ int run_job(const JobFlags& flags, const CLI::App& command,
     throw BadInput("--processes disagrees with the {} that were started; leave it out",
                    counted(rank.processes, "process"));
   }
-  if (!rank.by_launcher) {
-    const int processes = flags.processes ? *flags.processes : default_processes(job.topology());
-    if (processes != 1) return launch(job, options, processes, arguments);
-    catch_interrupts(true);
+  int processes = 1;  // That this process has to account for.
+  if (!rank.by_launcher)
+    processes = flags.processes ? *flags.processes : default_processes(job.topology());
+  int status = kDone;
+  if (processes != 1) {
+    status = launch(job, options, processes, arguments);
+  } else {
+    if (!rank.by_launcher) catch_interrupts(true);
     options.should_stop = [] { return interrupts() > 0; };
+    if (const std::optional<Report> report = run(job, options)) print_report(flags, *report);
   }
-  const std::optional<Report> report = run(job, options);
-  if (report) print_report(flags, *report);
-  return interrupts() > 0 && job.options().steps ? kInterruptedStatus : kDone;
+  // Ctrl-C is how an endless job is meant to end.
+  return status == kDone && interrupts() > 0 && job.options().steps ? kInterruptedStatus : status;
 }
 
 }  // namespace

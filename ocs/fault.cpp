@@ -46,8 +46,9 @@ std::string to_string(const Trigger& trigger) {
 }
 
 Triggered parse_trigger(std::string_view text) {
-  if (text.size() > kLongestFault) {
-    throw BadInput("a fault is at most {} characters long, like link:1,0,0:+y@step=3",
+  const auto is_ascii = [](char letter) { return static_cast<unsigned char>(letter) < 0x80; };
+  if (text.size() > kLongestFault || !std::ranges::all_of(text, is_ascii)) {
+    throw BadInput("a fault is at most {} ASCII characters, like link:1,0,0:+y@step=3",
                    kLongestFault);
   }
   const std::string lower = lowercase(text);

@@ -188,7 +188,7 @@ class MpiWorld final : public World {
       MPI_Win_shared_query(window, neighbour, &bytes, &unit, &base);
       auto room = static_cast<size_t>(bytes);
       memory[neighbours_[neighbour]] =
-          static_cast<std::byte*>(std::align(kBufferAlignment, size.count, base, room));
+          static_cast<std::byte*>(std::align(kBufferAlignment, 0, base, room));
     }
     return memory;
   }

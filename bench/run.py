@@ -1,0 +1,93 @@
+"""Times podemu beside its peers, and exits with 1 if a goal is missed. Run it with `make bench`."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+BIN = Path(__file__).parents[1] / "build" / "bin"
+ROUNDS = 5
+
+
+def podemu(flags: str, profile: bool = False) -> Any:
+    command = [str(BIN / "podemu"), *flags.split(), "--json", "--quiet"]
+    env = {**os.environ, **({"PODEMU_PROFILE": "1"} if profile else {})}
+    return json.loads(subprocess.check_output(command, env=env))
+
+
+def verdict(met: bool) -> str:
+    return "" if met else "  MISSED"
+
+
+def matmul() -> bool:
+    print("matmul on all cores, GFLOP/s (goal: 90% of a bare oneDNN call)")
+    cubes = [(n, n, n) for n in (256, 320, 512, 777, 1024, 2048, 4096)]
+    all_met = True
+    for m, k, n in [*cubes, (300, 1000, 700), (256, 4096, 256), (4096, 256, 1024)]:
+        flops = 2 * m * k * n
+        calls = max(5, int(3e11 / flops))
+        bare, ours = [], []
+        # In turns, so that a change in the host's load hits both.
+        for _ in range(ROUNDS):
+            peer = [str(word) for word in (BIN / "bare_matmul", m, k, n, calls)]
+            bare.append(flops / 1e9 / float(subprocess.check_output(peer)))
+            report = podemu(f"run matmul --slice 1x1x1 --m {m} --k {k} --n {n} --steps {calls}")
+            ours.append(flops / 1e9 / report["host_step_seconds"])
+        ratio = statistics.median(a / b for a, b in zip(ours, bare))
+        all_met &= ratio >= 0.9
+        print(
+            f"  {f'{m}x{k}x{n}':16} podemu {statistics.median(ours):5.0f}"
+            f"  oneDNN {statistics.median(bare):5.0f}  {ratio:5.0%}{verdict(ratio >= 0.9)}"
+        )
+    return all_met
+
+
+def transformer() -> bool:
+    print("transformer of width 512 on 8 chips (goal: half of the CPU time in matrix kernels)")
+    all_met = True
+    meshes = ["data=2,fsdp=2,tensor=2", "tensor=8", "data=8"]
+    for flags in ["", "--processes 1", *(f"--mesh {mesh}" for mesh in meshes)]:
+        report = podemu(f"run transformer --slice 2x2x2 --d-model 512 --steps 40 {flags}", True)
+        share = report["host_matrix_cpu_seconds"] / report["host_cpu_seconds"]
+        all_met &= share >= 0.5
+        print(
+            f"  {flags or 'defaults':30} {report['host_step_seconds'] * 1e3:4.0f} ms a step"
+            f"  {share:4.0%}{verdict(share >= 0.5)}"
+        )
+    return all_met
+
+
+def waiting() -> bool:
+    print("CPU of a waiting chip, over a pause of 10 s (goal: under 0.1% of a core)")
+    all_met = True
+    for chips, shape in [(8, "2x2x2"), (64, "4x4x4")]:
+        report = podemu(f"run all-reduce --slice {shape} --bytes 1KiB --steps 2 --pace 10s")
+        share = report["host_cpu_seconds"] / 10 / chips
+        all_met &= share < 0.001
+        print(f"  {chips:2} processes  {share:.3%} each{verdict(share < 0.001)}")
+    return all_met
+
+
+def whole_commands() -> None:
+    print("whole commands, seconds")
+    for flags in [
+        "run transformer --slice 2x2x2",
+        "run transformer --slice 4x4x4",
+        "run all-reduce --slice 16x16x16 --bytes 1MiB",
+        "predict all-reduce --slice 16x16x16 --bytes 1MiB",
+        "predict all-to-all --slice 16x16x16 --bytes 1MiB",
+        "predict transformer --slice 16x16x16 --d-model 4096 --layers 8",
+    ]:
+        started = time.monotonic()
+        podemu(flags)
+        print(f"  {time.monotonic() - started:6.2f}  podemu {flags}")
+
+
+if __name__ == "__main__":
+    goals = [matmul(), transformer(), waiting()]
+    whole_commands()
+    sys.exit(0 if all(goals) else 1)

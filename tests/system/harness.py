@@ -1,0 +1,116 @@
+"""Runs the built programs as a user would, and keeps track of the processes that this starts."""
+
+import contextlib
+import json
+import os
+import shlex
+import signal
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+BIN = Path(os.environ.get("PODEMU_BIN", Path(__file__).parents[2] / "build" / "bin"))
+MPIRUN = "mpirun --oversubscribe --allow-run-as-root --bind-to none"
+SMALL = "transformer --slice 2x2x2 --layers 1 --d-model 64 --seq 32"
+
+
+def eventually(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return result
+
+
+def in_namespaces(*flags):
+    """The start of a command line that runs as root in new namespaces."""
+    prefix = ["unshare", *([] if os.geteuid() == 0 else ["--map-root-user"]), *flags]
+    if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this host does not allow new namespaces")
+    return shlex.join(prefix)
+
+
+class Background:
+    def __init__(self, process, out, err):
+        self.process, self.out, self.err = process, out, err
+
+    def wait(self):
+        return self.process.wait(timeout=90)
+
+    def report(self):
+        assert self.wait() == 0, self.err.read_text()
+        return json.loads(self.out.read_text())
+
+
+class Session:
+    def __init__(self, folder):
+        self.folder = folder
+        self.mark = uuid.uuid4().hex
+        self.started = []
+        self.env = {
+            **os.environ,
+            "PATH": f"{BIN}:{os.environ['PATH']}:/usr/sbin",
+            "PODEMU_HOME": str(folder / "home"),
+            "PODEMU_TEST_MARK": self.mark,
+        }
+
+    def run(self, line, status=0):
+        done = subprocess.run(
+            shlex.split(line), env=self.env, capture_output=True, text=True, timeout=120, check=False
+        )
+        assert status in (None, done.returncode), f"{line}\n{done.stdout}{done.stderr}"
+        return done
+
+    def json(self, line):
+        return json.loads(self.run(f"{line} --json").stdout)
+
+    def start(self, line):
+        out, err = (self.folder / f"{len(self.started)}.{name}" for name in ("out", "err"))
+        with out.open("w") as stdout, err.open("w") as stderr:
+            process = subprocess.Popen(
+                shlex.split(line),
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        self.started.append(process)
+        return Background(process, out, err)
+
+    def jobs(self):
+        done = self.run("podctl status --json", status=None)
+        return json.loads(done.stdout)["jobs"] if done.returncode == 0 else []
+
+    def after_steps(self, steps):
+        """The status of the only job, once it has done that many steps."""
+        return eventually(
+            lambda: [job for job in self.jobs() if job["steps_done"] >= steps], f"{steps} steps"
+        )[0]
+
+    def processes(self):
+        """The environment of each live process that this session started, by its id."""
+        found = {}
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                settings = path.read_text(errors="replace").split("\0")
+                if f"PODEMU_TEST_MARK={self.mark}" in settings:
+                    found[int(path.parent.name)] = settings
+        return found
+
+    def rank(self, number):
+        wanted = f"OMPI_COMM_WORLD_RANK={number}"
+        return next(pid for pid, settings in self.processes().items() if wanted in settings)
+
+    def close(self):
+        try:
+            eventually(lambda: not self.processes(), "the job's processes to end", seconds=15)
+        finally:
+            for pid in self.processes():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            for process in self.started:
+                process.wait()

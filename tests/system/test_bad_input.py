@@ -1,0 +1,65 @@
+import pytest
+from harness import MPIRUN
+
+REFUSED = [
+    ("transformer --slice 3x3x3", "cannot make the slice '3x3x3'"),
+    ("transformer --slice big", "not a slice"),
+    ("transformer --mesh data=3", "slice 2x2x2 has 8"),
+    ("transformer --mesh tensor=8 --heads 12", "tensor=8 does not divide --heads 12"),
+    ("transformer --mesh fsdp=8 --d-model 100", "does not divide --d-model 100"),
+    ("transformer --batch 12", "does not divide --batch 12"),
+    ("transformer --mesh data=2,data=4", "at most once"),
+    ("transformer --d-model 16384 --layers 12 --mesh data=8", "of HBM on each chip"),
+    ("all-reduce --bytes 20GiB", "needs 40 GiB of HBM on each chip, and a chip has 30.75 GiB"),
+    ("matmul --m 16777216 --k 16777216", "beyond a chip's HBM"),
+    ("matmul --m 0", "--m takes a whole number"),
+    ("matmul --dtype s32", "the MXU takes"),
+    ("matmul --layers 2", "--layers is a flag of transformer"),
+    ("matmul --steps 0", "from 1 to"),
+    ("matmul --steps many", "'forever'"),
+    ("matmul --fault link:0,0,0:-x", "has no -x link"),
+    ("matmul --fault link:0,0,0:+x --heal 1", "say when"),
+    ("matmul --assume luck=1", "not an assumption"),
+    ("matmul --frobnicate", "--frobnicate"),
+    ("resnet", "not a workload"),
+]
+
+
+@pytest.mark.parametrize("command", ["run", "predict"])
+@pytest.mark.parametrize("flags, cause", REFUSED)
+def test_bad_input_is_refused_before_anything_starts(session, command, flags, cause):
+    done = session.run(f"podemu {command} {flags}", status=2)
+    assert done.stderr.startswith("podemu: ")
+    assert cause in done.stderr
+    assert done.stdout == ""
+
+
+@pytest.mark.parametrize("processes", [1, 64])
+def test_a_job_beyond_host_memory_can_still_be_predicted(session, processes):
+    flags = "all-reduce --slice 8x8x8 --bytes 15GiB"
+    done = session.run(f"podemu run {flags} --processes {processes}", status=2)
+    assert "of host memory" in done.stderr
+    assert "podemu predict" in done.stderr
+    assert session.json(f"podemu predict {flags}")["link_bytes_max"] > 1 << 32
+
+
+@pytest.mark.parametrize("command", ["run", "predict"])
+def test_a_slice_cut_in_two_fails_the_job(session, command):
+    faults = "--fault link:0,0,0:+x --fault link:0,0,0:+y --fault link:0,0,0:+z@step=5"
+    done = session.run(f"podemu {command} transformer {faults}", status=1)
+    assert done.stderr.startswith("podemu: in step 5")
+    assert "cut in two" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [("--slice 1x1x2", "from 1 to 2 processes, not 4"), ("--slice 5x5x5", "cannot make"), ("--oops", "--oops")],
+)
+def test_under_mpirun_only_the_lead_complains(session, flags, cause):
+    assert session.run(f"{MPIRUN} -n 4 podemu run matmul {flags}", status=2).stderr.count(cause) == 1
+
+
+def test_a_fault_that_never_fired_is_reported(session):
+    line = "podemu run matmul --slice 1x1x2 --processes 1 --fault link:0,0,0:+z@step=9"
+    assert "link:0,0,0:+z@step=9 never fired" in session.run(line).stdout
+    assert session.json(line)["unfired_faults"] == ["link:0,0,0:+z@step=9"]
