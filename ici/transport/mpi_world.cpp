@@ -1,25 +1,22 @@
 #include "ici/transport/mpi_world.h"
 
+#include <malloc.h>
 #include <mpi.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <deque>
 #include <filesystem>
-#include <list>
-#include <map>
 
 #include "base/errors.h"
 #include "base/log.h"
 #include "chip/host_buffer.h"
 #include "ici/transport/deadline.h"
+#include "ici/transport/mpi_messages.h"
 
 namespace podemu {
 namespace {
 
-// MPI counts in 32 bits, so a long message goes in pieces. The tag of all but the last is kMore.
-constexpr size_t kPieceBytes = size_t{8} << 20;
-constexpr int kMore = 100;
+using namespace std::chrono_literals;
 
 // On one host, probing for network hardware would take most of the start-up time. Containers often
 // forbid reading another process's memory. The user's own settings win.
@@ -29,8 +26,17 @@ void choose_mpi_defaults() {
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", "self,vader", 0);
     setenv("OMPI_MCA_osc", "sm", 0);
+    setenv("HWLOC_COMPONENTS", "-linuxio,-pci", 0);
+    setenv("HWLOC_PLUGINS_PATH", "", 0);
   }
   setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0);
+}
+
+// Packets are large and short-lived. By default each would be fresh pages from the kernel, which
+// cost several times as much as copying into them.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, static_cast<int>((kMiB * 32).count));
+  mallopt(M_TRIM_THRESHOLD, static_cast<int>((kMiB * 256).count));
 }
 
 class MpiWorld final : public World {
@@ -38,6 +44,7 @@ class MpiWorld final : public World {
   explicit MpiWorld(std::chrono::milliseconds patience) : patience_(patience) {
     const Deadline deadline = bounded("start");
     choose_mpi_defaults();
+    keep_freed_memory();
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_size(MPI_COMM_WORLD, &processes_);
@@ -47,6 +54,7 @@ class MpiWorld final : public World {
           "MPI's mpirun, or srun --mpi=pmix",
           launch_rank().processes, processes_);
     }
+    messages_ = std::make_unique<MpiMessages>();
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, process_, MPI_INFO_NULL, &host_);
     int count = 0;
     MPI_Comm_size(host_, &count);
@@ -62,10 +70,7 @@ class MpiWorld final : public World {
 
   ~MpiWorld() override {
     const Deadline deadline = bounded("finish");
-    for (Sending& sending : sending_) {
-      MPI_Waitall(static_cast<int>(sending.pieces.size()), sending.pieces.data(),
-                  MPI_STATUSES_IGNORE);
-    }
+    messages_->drain();
     if (arena_window_ != MPI_WIN_NULL) MPI_Win_free(&arena_window_);
     MPI_Win_free(&porch_window_);
     MPI_Finalize();
@@ -79,43 +84,29 @@ class MpiWorld final : public World {
   }
 
   void send(Message message) override {
-    Sending& sending = sending_.emplace_back(Sending{std::move(message.bytes), {}});
-    size_t sent = 0;
-    do {
-      const size_t size = std::min(kPieceBytes, sending.bytes.size() - sent);
-      const bool last = sent + size == sending.bytes.size();
-      MPI_Isend(sending.bytes.data() + sent, static_cast<int>(size), MPI_BYTE, message.process,
-                last ? static_cast<int>(message.channel) : kMore, MPI_COMM_WORLD,
-                &sending.pieces.emplace_back());
-      sent += size;
-    } while (sent < sending.bytes.size());
-    if (Porch* porch = porches_[message.process]) {
-      porch->pieces_sent += std::ssize(sending.pieces);
-      porch->doorbell.ring();
-    }
+    Porch* porch = porches_[message.process];
+    messages_->send(std::move(message));
+    if (porch == nullptr) return;
+    ++porch->messages_sent;
+    porch->doorbell.ring();
   }
 
   std::optional<Message> receive() override {
-    if (!needs_polling()) return std::nullopt;
-    sending_.remove_if([](Sending& sending) {
-      int done = 0;
-      MPI_Testall(static_cast<int>(sending.pieces.size()), sending.pieces.data(), &done,
-                  MPI_STATUSES_IGNORE);
-      return done != 0;
-    });
-    while ((spans_hosts() || neighbour_has_sent()) && start_receiving()) {
+    while (spans_hosts() || neighbour_has_sent()) {
+      const std::optional<int> sender = messages_->accept();
+      if (!sender) break;
+      if (porches_[*sender] != nullptr) ++messages_from_neighbours_;
     }
-    for (auto source = arriving_.begin(); source != arriving_.end(); ++source) {
-      std::optional<Message> message = finish_receiving(source->first, source->second);
-      if (!message) continue;
-      if (source->second.empty()) arriving_.erase(source);
-      return message;
-    }
-    return std::nullopt;
+    return messages_->advance();
   }
 
-  bool needs_polling() const override {
-    return spans_hosts() || neighbour_has_sent() || !sending_.empty() || !arriving_.empty();
+  // MPI moves data only while both ends call it. The longer the silence, the rarer the calls.
+  std::chrono::nanoseconds time_to_next_poll() const override {
+    const bool is_busy = neighbour_has_sent() || messages_->is_transferring();
+    if (!is_busy && !spans_hosts()) return std::chrono::nanoseconds::max();
+    const auto silence = MpiMessages::Clock::now() - messages_->last_activity();
+    if (is_busy && silence < 2ms) return 0ns;
+    return std::clamp<std::chrono::nanoseconds>(silence / 8, 10us, is_busy ? 200us : 20ms);
   }
 
   int minimum(int value) override {
@@ -150,18 +141,7 @@ class MpiWorld final : public World {
   // MPI waits by spinning. Counting what was sent lets a process sleep until there is something.
   struct Porch {
     Doorbell doorbell;
-    std::atomic<int64_t> pieces_sent = 0;
-  };
-
-  struct Sending {
-    std::string bytes;
-    std::vector<MPI_Request> pieces;
-  };
-
-  struct Piece {
-    std::string bytes;
-    int tag = 0;
-    MPI_Request request = MPI_REQUEST_NULL;
+    std::atomic<int64_t> messages_sent = 0;
   };
 
   Deadline bounded(std::string_view task) const {
@@ -174,7 +154,7 @@ class MpiWorld final : public World {
 
   bool spans_hosts() const { return std::ssize(neighbours_) < processes_; }
   bool neighbour_has_sent() const {
-    return porches_[process_]->pieces_sent > pieces_from_neighbours_;
+    return porches_[process_]->messages_sent > messages_from_neighbours_;
   }
 
   std::vector<std::byte*> share(Bytes size, MPI_Win& window) {
@@ -193,38 +173,6 @@ class MpiWorld final : public World {
     return memory;
   }
 
-  bool start_receiving() {
-    int found = 0;
-    MPI_Message matched = MPI_MESSAGE_NULL;
-    MPI_Status status;
-    // A probe that finds nothing makes progress, whose result only the next one sees.
-    for (int probe = 0; probe < 2 && found == 0; ++probe) {
-      MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &matched, &status);
-    }
-    if (found == 0) return false;
-    int size = 0;
-    MPI_Get_count(&status, MPI_BYTE, &size);
-    Piece& piece =
-        arriving_[status.MPI_SOURCE].emplace_back(Piece{std::string(size, '\0'), status.MPI_TAG});
-    MPI_Imrecv(piece.bytes.data(), size, MPI_BYTE, &matched, &piece.request);
-    if (porches_[status.MPI_SOURCE] != nullptr) ++pieces_from_neighbours_;
-    return true;
-  }
-
-  static std::optional<Message> finish_receiving(int source, std::deque<Piece>& pieces) {
-    for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
-      int done = 0;
-      MPI_Test(&piece->request, &done, MPI_STATUS_IGNORE);
-      if (done == 0) break;
-      if (piece->tag == kMore) continue;
-      Message message{source, static_cast<Channel>(piece->tag), std::move(pieces.front().bytes)};
-      for (auto next = pieces.begin() + 1; next != piece + 1; ++next) message.bytes += next->bytes;
-      pieces.erase(pieces.begin(), piece + 1);
-      return message;
-    }
-    return std::nullopt;
-  }
-
   std::chrono::milliseconds patience_;
   int process_ = launch_rank().process;
   int processes_ = 0;
@@ -234,9 +182,8 @@ class MpiWorld final : public World {
   MPI_Win arena_window_ = MPI_WIN_NULL;
   std::vector<Porch*> porches_;
   HostBuffer private_arena_;
-  std::list<Sending> sending_;
-  std::map<int, std::deque<Piece>> arriving_;
-  int64_t pieces_from_neighbours_ = 0;
+  std::unique_ptr<MpiMessages> messages_;
+  int64_t messages_from_neighbours_ = 0;
 };
 
 }  // namespace

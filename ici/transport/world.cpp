@@ -20,7 +20,9 @@ class LoneWorld final : public World {
 
   void send(Message /*message*/) override { bug("a lone process sends no messages"); }
   std::optional<Message> receive() override { return std::nullopt; }
-  bool needs_polling() const override { return false; }
+  std::chrono::nanoseconds time_to_next_poll() const override {
+    return std::chrono::nanoseconds::max();
+  }
 
   int minimum(int value) override { return value; }
   std::vector<std::byte*> allocate_arenas(Bytes size) override { return {arena_.at_least(size)}; }

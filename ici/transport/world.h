@@ -36,8 +36,8 @@ class World {
   // Neither waits. Messages of any size between two processes arrive in order.
   virtual void send(Message message) = 0;
   virtual std::optional<Message> receive() = 0;
-  // Whether receive() must be called again soon even if the doorbell stays silent.
-  virtual bool needs_polling() const = 0;
+  // How soon receive() must be called again even if the doorbell stays silent.
+  virtual std::chrono::nanoseconds time_to_next_poll() const = 0;
 
   // Every process must call these at the same point.
 

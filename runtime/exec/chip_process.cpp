@@ -171,11 +171,10 @@ void ChipProcess::serve_until(const std::function<bool()>& is_over, Clock::time_
       idle_since = now;
       continue;
     }
-    Clock::duration timeout = std::min(end - now, watchdog_.tick());
-    // Nothing rings for a message from another host. The longer the silence, the rarer the polls.
-    if (world_.needs_polling())
-      timeout = std::min(timeout, std::clamp<Clock::duration>((now - idle_since) / 8, 10us, 20ms));
-    if (pool_ && now - idle_since < 1ms) {
+    const auto timeout = std::min({end - now, watchdog_.tick(), world_.time_to_next_poll()});
+    if (timeout == 0ns) {
+      std::this_thread::yield();
+    } else if (pool_ && now - idle_since < 1ms) {
       pool_->sleep(seen, timeout);
     } else {
       doorbell_.wait(seen, timeout);
