@@ -6,10 +6,15 @@ PACKAGES = g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin li
   libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libdnnl-dev libhwy-dev libspdlog-dev \
   libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libcereal-dev \
   doctest-dev python3-pytest iproute2
-LINT_PACKAGES = clang-format clang-tidy python3-venv git
+LINT_PACKAGES = clang-format clang-tidy git
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
-TOOLS = $(BUILD)/lint-tools/bin
+TOOLS = $(BUILD)/lint-tools
+PEERS = $(BUILD)/peers
+
+# Makes the environment $(1), with the packages $(2), unless that has been done.
+python_packages = test -f $(1)/ready || { scripts/install-packages python3-venv && \
+  /usr/bin/python3 -m venv $(1) && $(1)/bin/pip install --quiet $(2) && touch $(1)/ready; }
 
 .PHONY: all configure demo test bench lint lint-tools format clean
 
@@ -29,25 +34,25 @@ test: configure
 	ctest --test-dir $(BUILD) --verbose
 
 bench: all
-	@cmake --build $(BUILD) --target bare_matmul
-	python3 bench/run.py
+	@cmake --build $(BUILD) --target bare_matmul bare_all_reduce
+	@$(call python_packages,$(PEERS),jax)
+	PODEMU_BIN=$(BUILD)/bin $(PEERS)/bin/python bench/run.py
 
 lint: configure lint-tools
 	@cmake --build $(BUILD) -j $(JOBS) --target podemu_messages
 	@clang-format --dry-run --Werror $(SOURCES)
-	$(TOOLS)/ruff format --check .
-	$(TOOLS)/ruff check .
-	$(TOOLS)/mypy --strict bench
+	$(TOOLS)/bin/ruff format --check .
+	$(TOOLS)/bin/ruff check .
+	$(TOOLS)/bin/mypy --strict --ignore-missing-imports bench
 	@printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet
 
 format: lint-tools
 	@clang-format -i $(SOURCES)
-	$(TOOLS)/ruff format .
+	$(TOOLS)/bin/ruff format .
 
 lint-tools:
 	@scripts/install-packages $(LINT_PACKAGES)
-	@test -x $(TOOLS)/mypy || { /usr/bin/python3 -m venv $(BUILD)/lint-tools && \
-	  $(TOOLS)/pip install --quiet ruff==0.8.4 mypy==1.14.0; }
+	@$(call python_packages,$(TOOLS),ruff==0.8.4 mypy==1.14.0)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,2 +1,6 @@
 add_executable(bare_matmul bare_matmul.cpp)
 target_link_libraries(bare_matmul PRIVATE onednn fmt::fmt)
+
+add_executable(bare_all_reduce bare_all_reduce.cpp)
+target_link_libraries(bare_all_reduce PRIVATE MPI::MPI_C fmt::fmt)
+target_compile_definitions(bare_all_reduce PRIVATE OMPI_SKIP_MPICXX)

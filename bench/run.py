@@ -9,14 +9,19 @@ import time
 from pathlib import Path
 from typing import Any
 
-BIN = Path(__file__).parents[1] / "build" / "bin"
+BIN = Path(os.environ["PODEMU_BIN"])
 ROUNDS = 5
+SLICES = {8: "2x2x2", 64: "4x4x4"}
 
 
 def podemu(flags: str, profile: bool = False) -> Any:
     command = [str(BIN / "podemu"), *flags.split(), "--json", "--quiet"]
     env = {**os.environ, **({"PODEMU_PROFILE": "1"} if profile else {})}
     return json.loads(subprocess.check_output(command, env=env))
+
+
+def peer_seconds(*command: object) -> float:
+    return float(subprocess.check_output([str(word) for word in command]))
 
 
 def verdict(met: bool) -> str:
@@ -33,8 +38,7 @@ def matmul() -> bool:
         bare, ours = [], []
         # In turns, so that a change in the host's load hits both.
         for _ in range(ROUNDS):
-            peer = [str(word) for word in (BIN / "bare_matmul", m, k, n, calls)]
-            bare.append(flops / 1e9 / float(subprocess.check_output(peer)))
+            bare.append(flops / 1e9 / peer_seconds(BIN / "bare_matmul", m, k, n, calls))
             report = podemu(f"run matmul --slice 1x1x1 --m {m} --k {k} --n {n} --steps {calls}")
             ours.append(flops / 1e9 / report["host_step_seconds"])
         ratio = statistics.median(a / b for a, b in zip(ours, bare))
@@ -64,12 +68,42 @@ def transformer() -> bool:
 def waiting() -> bool:
     print("CPU of a waiting chip, over a pause of 10 s (goal: under 0.1% of a core)")
     all_met = True
-    for chips, shape in [(8, "2x2x2"), (64, "4x4x4")]:
+    for chips, shape in SLICES.items():
         report = podemu(f"run all-reduce --slice {shape} --bytes 1KiB --steps 2 --pace 10s")
         share = report["host_cpu_seconds"] / 10 / chips
         all_met &= share < 0.001
         print(f"  {chips:2} processes  {share:.3%} each{verdict(share < 0.001)}")
     return all_met
+
+
+def compare(case: str, flags: str, peer: float) -> None:
+    each, one = (podemu(f"run {flags} {how}")["host_step_seconds"] for how in ("", "--processes 1"))
+    print(
+        f"  {case:24} peer {peer * 1e3:8.2f}  a process each {each * 1e3:8.2f} ({peer / each:.1f}x)"
+        f"  one process {one * 1e3:8.2f} ({peer / one:.1f}x)"
+    )
+
+
+def against_jax() -> None:
+    print("training step against JAX on CPU devices, in the faster of bf16 and f32, ms")
+    script = Path(__file__).with_name("jax_transformer.py")
+    for chips, width, batch in [(8, 128, 16), (8, 512, 16), (8, 1024, 16), (64, 256, 64)]:
+        peer = min(
+            peer_seconds(sys.executable, script, chips, width, batch, dtype, 5)
+            for dtype in ("bfloat16", "float32")
+        )
+        flags = f"transformer --slice {SLICES[chips]} --d-model {width} --batch {batch}"
+        compare(f"{chips} chips, width {width}", flags, peer)
+
+
+def against_mpi() -> None:
+    print("all-reduce against MPI_Allreduce, ms")
+    mpirun = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--bind-to", "none", "-n"]
+    for chips, shape in SLICES.items():
+        for size, calls in [(1 << 10, 200), (1 << 20, 50), (16 << 20, 10)]:
+            peer = peer_seconds(*mpirun, chips, BIN / "bare_all_reduce", size, calls)
+            flags = f"all-reduce --slice {shape} --bytes {size} --steps {calls}"
+            compare(f"{chips} chips, {size >> 10} KiB", flags, peer)
 
 
 def whole_commands() -> None:
@@ -89,5 +123,7 @@ def whole_commands() -> None:
 
 if __name__ == "__main__":
     goals = [matmul(), transformer(), waiting()]
+    against_jax()
+    against_mpi()
     whole_commands()
     sys.exit(0 if all(goals) else 1)

@@ -9,7 +9,8 @@
 
 namespace podemu {
 
-int run_command_line(CLI::App& app, int argc, char** argv, const std::function<int()>& act) {
+int run_command_line(const char* name, CommandLineProgram program, int argc, char** argv) {
+  CLI::App app("", name);
   // Under mpirun all processes read the same arguments, and the lead speaks for them.
   const bool is_lead = launch_rank().process == 0;
   const auto complain = [&](const std::string& message, int status) {
@@ -18,8 +19,7 @@ int run_command_line(CLI::App& app, int argc, char** argv, const std::function<i
   };
   app.set_version_flag("--version", app.get_name() + " " PODEMU_VERSION);
   try {
-    app.parse(argc, argv);
-    return act();
+    return program(app, argc, argv);
   } catch (const CLI::Success& request) {
     return is_lead ? app.exit(request) : kDone;
   } catch (const CLI::ParseError& error) {

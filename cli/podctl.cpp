@@ -75,12 +75,8 @@ void print_jobs(const std::vector<ControllerClient>& clients, bool as_json_objec
   print_result(as_json_object ? Json{{"jobs", jobs}}.dump(2) + "\n" : text);
 }
 
-}  // namespace
-}  // namespace podemu
-
-int main(int argc, char** argv) {
-  using namespace podemu;
-  CLI::App app("Watches and breaks your running podemu jobs.", "podctl");
+int podctl_main(CLI::App& app, int argc, char** argv) {
+  app.description("Watches and breaks your running podemu jobs.");
   app.require_subcommand(0, 1)->fallthrough();
   std::string job;
   std::string fault;
@@ -96,21 +92,28 @@ int main(int argc, char** argv) {
   CLI::App* cancel = app.add_subcommand("cancel", "End the job after the step in hand");
   cancel->add_option("JOB", job, "The job's name, if several are running");
 
-  return run_command_line(app, argc, argv, [&] {
-    const auto print = [&](const auto& answer) {
-      print_result(json ? as_json(answer).dump(2) + "\n" : as_text(answer));
-    };
-    if (status->parsed() || jobs->parsed()) {
-      print_jobs(ControllerClient::find(job), json, status->parsed());
-    } else if (fail->parsed()) {
-      print(ControllerClient::find_one(job).fail(fault));
-    } else if (heal->parsed()) {
-      print(ControllerClient::find_one(job).heal(fault));
-    } else if (cancel->parsed()) {
-      print(ControllerClient::find_one(job).cancel());
-    } else {
-      throw BadInput("say status, jobs, fail, heal or cancel; see --help");
-    }
-    return kDone;
-  });
+  app.parse(argc, argv);
+
+  const auto print = [&](const auto& answer) {
+    print_result(json ? as_json(answer).dump(2) + "\n" : as_text(answer));
+  };
+  if (status->parsed() || jobs->parsed()) {
+    print_jobs(ControllerClient::find(job), json, status->parsed());
+  } else if (fail->parsed()) {
+    print(ControllerClient::find_one(job).fail(fault));
+  } else if (heal->parsed()) {
+    print(ControllerClient::find_one(job).heal(fault));
+  } else if (cancel->parsed()) {
+    print(ControllerClient::find_one(job).cancel());
+  } else {
+    throw BadInput("say status, jobs, fail, heal or cancel; see --help");
+  }
+  return kDone;
+}
+
+}  // namespace
+}  // namespace podemu
+
+int main(int argc, char** argv) {
+  return podemu::run_command_line("podctl", podemu::podctl_main, argc, argv);
 }

@@ -121,24 +121,27 @@ int run_job(const JobFlags& flags, const CLI::App& command,
   return status == kDone && interrupts() > 0 && job.options().steps ? kInterruptedStatus : status;
 }
 
-}  // namespace
-}  // namespace podemu
-
-int main(int argc, char** argv) {
-  using namespace podemu;
-  CLI::App app("Emulates a TPU v4 pod: real values, the time it would take, and faults.", "podemu");
+int podemu_main(CLI::App& app, int argc, char** argv) {
+  app.description("Emulates a TPU v4 pod: real values, the time it would take, and faults.");
   app.require_subcommand(0, 1);
   JobFlags flags;
   CLI::App* run = app.add_subcommand("run", "Compute a workload on emulated chips");
   CLI::App* predict = app.add_subcommand("predict", "The same report without values");
   flags.add_to(*run);
   flags.add_to(*predict);
-  return run_command_line(app, argc, argv, [&] {
-    if (flags.quiet || launch_rank().process != 0) silence_log();
-    if (run->parsed()) return run_job(flags, *run, {argv + 1, argv + argc});
-    if (!predict->parsed())
-      throw BadInput("say `run` or `predict`, like `podemu run transformer`; see --help");
-    if (launch_rank().process == 0) print_report(flags, make_job(flags, *predict).predict());
-    return kDone;
-  });
+  app.parse(argc, argv);
+
+  if (flags.quiet || launch_rank().process != 0) silence_log();
+  if (run->parsed()) return run_job(flags, *run, {argv + 1, argv + argc});
+  if (!predict->parsed())
+    throw BadInput("say `run` or `predict`, like `podemu run transformer`; see --help");
+  if (launch_rank().process == 0) print_report(flags, make_job(flags, *predict).predict());
+  return kDone;
+}
+
+}  // namespace
+}  // namespace podemu
+
+int main(int argc, char** argv) {
+  return podemu::run_command_line("podemu", podemu::podemu_main, argc, argv);
 }

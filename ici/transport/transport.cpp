@@ -106,7 +106,7 @@ void Transport::count(std::span<const Link> links, Bytes size) {
 void Transport::send(const Transfer& transfer, uint64_t progress, std::span<const Link> route,
                      std::string payload) {
   const Trailer trailer{progress, std::ssize(payload), transfer.from, transfer.to, transfer.stream};
-  for (auto link = route.rbegin(); link != route.rend(); ++link) push(payload, link->index());
+  std::for_each(route.rbegin(), route.rend(), [&](Link link) { push(payload, link.index()); });
   push(payload, trailer);
   forward(std::move(payload), false);
 }

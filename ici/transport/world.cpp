@@ -1,6 +1,9 @@
 #include "ici/transport/world.h"
 
+#include <unistd.h>
+
 #include <array>
+#include <climits>
 #include <cstdlib>
 
 #include "base/errors.h"
@@ -33,7 +36,7 @@ class LoneWorld final : public World {
   HostBuffer arena_;
 };
 
-std::optional<int64_t> count_in_environment(const char* name) {
+std::optional<int> count_in_environment(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? std::nullopt : parse_count(value);
 }
@@ -42,15 +45,19 @@ std::optional<int64_t> count_in_environment(const char* name) {
 
 LaunchRank launch_rank() {
   // Open MPI's variables come first, since mpirun may itself run inside a Slurm step.
-  constexpr std::array<std::array<const char*, 2>, 2> kVariables{
-      {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
-  for (const auto& names : kVariables) {
-    const auto process = count_in_environment(names[0]);
-    const auto processes = count_in_environment(names[1]);
-    if (process && processes)
-      return {static_cast<int>(*process), static_cast<int>(*processes), true};
+  if (const auto processes = count_in_environment("OMPI_COMM_WORLD_SIZE")) {
+    return {count_in_environment("OMPI_COMM_WORLD_RANK").value_or(0), *processes, true};
   }
-  return {};
+  // A Slurm step of one task is usually a shell, in which podemu is free to start its own.
+  const int tasks = count_in_environment("SLURM_STEP_NUM_TASKS").value_or(1);
+  return tasks > 1 ? LaunchRank{count_in_environment("SLURM_PROCID").value_or(0), tasks, true}
+                   : LaunchRank{};
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 std::unique_ptr<World> join_world(std::chrono::milliseconds patience) {

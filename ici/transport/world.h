@@ -56,6 +56,8 @@ struct LaunchRank {
 };
 LaunchRank launch_rank();
 
+std::string host_name();
+
 // Joins the other processes, if there are any; a lone process never starts MPI. A call that needs
 // all processes aborts the job if they have not all come within `patience`.
 std::unique_ptr<World> join_world(std::chrono::milliseconds patience);

@@ -7,14 +7,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <random>
 
 #include "base/errors.h"
+#include "ici/transport/world.h"
 
 namespace podemu {
 namespace {
@@ -30,11 +29,7 @@ fs::path home() {
 }
 
 // A home folder may be shared between hosts, but a socket works on one.
-std::string host_prefix() {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
-  return std::string(host.data()) + "_";
-}
+std::string host_prefix() { return host_name() + "_"; }
 
 bool is_refused(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};

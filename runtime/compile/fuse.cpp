@@ -79,11 +79,12 @@ class Fuser {
       if (!graph_.nodes[node].operands.empty() && !uses_[node].empty()) place(node);
     }
     std::vector<Cluster> clusters;
-    for (auto group = groups_.rbegin(); group != groups_.rend(); ++group) {
-      Cluster& cluster = clusters.emplace_back(std::move(group->cluster));
+    std::ranges::reverse(groups_);
+    for (Group& group : groups_) {
+      Cluster& cluster = clusters.emplace_back(std::move(group.cluster));
       std::ranges::reverse(cluster.nodes);
-      if (group->is_fusion) {
-        write_fusion(graph_, group->elements, std::max<int64_t>(group->columns, 1), cluster);
+      if (group.is_fusion) {
+        write_fusion(graph_, group.elements, std::max<int64_t>(group.columns, 1), cluster);
       } else {
         for (const Access& access : graph_.nodes[cluster.nodes[0]].operands)
           cluster.inputs.push_back(access.node);

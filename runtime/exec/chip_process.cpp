@@ -53,7 +53,7 @@ ChipProcess::~ChipProcess() = default;
 
 Reply ChipProcess::perform(const Command& command) {
   has_advanced_ = true;
-  return std::visit([this](const auto& order) { return run(order); }, command);
+  return std::visit([this](const auto& order) { return this->run(order); }, command);
 }
 
 Reply ChipProcess::run(const command::Start& order) {
@@ -63,7 +63,11 @@ Reply ChipProcess::run(const command::Start& order) {
       share, doorbell_,
       WorkerPool::Duties{[this](int thread) { return resume_a_chip(thread); },
                          [this] { exchange_messages(); }});
-  return {};
+  if (world_.process() != world_.neighbours().front()) return {};
+  int64_t chips = 0;
+  for (const int neighbour : world_.neighbours())
+    chips += slice_->transport.placement().chips_of(neighbour);
+  return {.host = HostShare::here(chips, 0)};
 }
 
 Reply ChipProcess::run(const command::Load& order) {

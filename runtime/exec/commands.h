@@ -6,6 +6,7 @@
 
 #include "ici/transport/transport.h"
 #include "runtime/exec/grant.h"
+#include "runtime/exec/host_memory.h"
 #include "runtime/program/program.h"
 
 // What the lead asks of every chip process, itself included.
@@ -92,8 +93,9 @@ struct Reply {
   std::vector<uint64_t> hashes;  // By chip.
   Traffic traffic;
   CpuTime cpu;
+  std::optional<HostShare> host;  // From the first process of each host.
 
-  void serialize(auto& archive) { archive(value, hashes, traffic, cpu); }
+  void serialize(auto& archive) { archive(value, hashes, traffic, cpu, host); }
 };
 
 // These bytes pass only between processes of one job, which run one binary, and are never stored.

@@ -12,7 +12,9 @@ namespace podemu {
 Pod::Pod(World& world, const Topology& topology, std::chrono::milliseconds patience)
     : world_(world), placement_{topology.chips(), world.processes()}, own_(world, patience) {
   check(world.processes() <= topology.chips(), "every process has a chip");
-  ask_all(command::Start{topology.name()});
+  for (const Reply& reply : ask_all(command::Start{topology.name()})) {
+    if (reply.host) hosts_.push_back(*reply.host);
+  }
 }
 
 Pod::~Pod() { ask_all(command::Quit{}); }

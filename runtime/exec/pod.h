@@ -21,6 +21,9 @@ class Pod {
       std::chrono::milliseconds patience = std::chrono::minutes(1));
   ~Pod();
 
+  // As they were at the start.
+  const std::vector<HostShare>& hosts() const { return hosts_; }
+
   int load(const Program& program, Precision precision = Precision::Default);
 
   // One value for each chip, all of one shape.
@@ -52,6 +55,7 @@ class Pod {
   World& world_;
   Placement placement_;
   ChipProcess own_;
+  std::vector<HostShare> hosts_;
   int programs_ = 0;
   int handles_ = 0;
   std::map<Handle, Shape> shapes_;

@@ -13,7 +13,7 @@
 #include "base/errors.h"
 #include "base/log.h"
 #include "ocs/rpc/server.h"
-#include "runtime/job/host_memory.h"
+#include "runtime/exec/host_memory.h"
 #include "runtime/job/interrupts.h"
 
 namespace podemu {
@@ -88,7 +88,7 @@ int default_processes(const Topology& topology) {
 int launch(const Job& job, const RunOptions& options, int processes,
            const std::vector<std::string>& arguments) {
   const JobStatus status = initial_status(job, options, processes);
-  require_host_memory(job, processes, processes);
+  HostShare::here(job.topology().chips(), processes).require_room(job.host_bytes_per_chip());
   Controller controller(status, job.faults());
   const ControllerServer server(controller);
 

@@ -11,7 +11,6 @@
 #include "ocs/rpc/clients.h"
 #include "ocs/rpc/server.h"
 #include "runtime/exec/pod.h"
-#include "runtime/job/host_memory.h"
 
 namespace podemu {
 namespace {
@@ -205,7 +204,7 @@ std::optional<Report> run(const Job& job, const RunOptions& options) {
 
   const std::unique_ptr<World> world = join_world(options.hang_timeout);
   Pod pod(*world, job.topology(), options.hang_timeout);
-  require_host_memory(job, static_cast<int>(world->neighbours().size()), rank.processes);
+  for (const HostShare& host : pod.hosts()) host.require_room(job.host_bytes_per_chip());
   log("{} is running on {}: {} in {}",
       options.name.empty() ? controller.status().name : options.name, job.topology().name(),
       counted(job.topology().chips(), "chip"), counted(rank.processes, "process"));

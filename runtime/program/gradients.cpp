@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "base/errors.h"
 #include "runtime/program/builder.h"
@@ -20,6 +21,30 @@ std::vector<bool> differentiable_nodes(const Program& program, const std::vector
   }
   return carries;
 }
+
+// The forward values that the backward pass reads. What was all-gathered is gathered again, since
+// keeping it would undo the saving that it was sharded for.
+class ForwardValues {
+ public:
+  explicit ForwardValues(ProgramBuilder& builder) : builder_(builder) {}
+
+  Value operator()(int index) {
+    if (const auto known = repeated_.find(index); known != repeated_.end()) return known->second;
+    const Node node = builder_.program().nodes[index];
+    const auto* collective = std::get_if<op::Communicate>(&node.op);
+    const bool is_gather = collective != nullptr && collective->kind == CollectiveKind::AllGather;
+    const bool is_view = std::holds_alternative<op::Reshape>(node.op) ||
+                         std::holds_alternative<op::Transpose>(node.op);
+    if (!is_gather && !is_view) return builder_.value_of(index);
+    const Value source =
+        is_gather ? builder_.value_of(node.operands[0]) : (*this)(node.operands[0]);
+    return repeated_[index] = builder_.append(node.op, node.shape, {source});
+  }
+
+ private:
+  ProgramBuilder& builder_;
+  std::map<int, Value> repeated_;
+};
 
 Gradient operand_gradient(const Op& op, const Backward& node, size_t which) {
   return std::visit(
@@ -51,13 +76,14 @@ std::vector<Value> gradients(const Value& loss, const std::vector<Value>& with_r
   std::vector<Gradient> sums(carries.size());
   sums[loss.node] = builder.scalar(loss.type(), 1);
 
+  ForwardValues forward(builder);
   for (int index = loss.node; index >= 0; --index) {
     const Gradient& arriving = sums[index];
     if (!arriving || builder.program().nodes[index].operands.empty()) continue;
     const Node node = builder.program().nodes[index];  // A copy, because the rules add nodes.
     builder.label("gradient of " + node.label);
     Backward context{{}, builder.value_of(index), *arriving};
-    for (const int operand : node.operands) context.operands.push_back(builder.value_of(operand));
+    for (const int operand : node.operands) context.operands.push_back(forward(operand));
     for (size_t which = 0; which < node.operands.size(); ++which) {
       if (!carries[node.operands[which]]) continue;
       const Gradient part = operand_gradient(node.op, context, which);

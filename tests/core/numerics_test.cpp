@@ -141,7 +141,9 @@ TEST_CASE("float functions are right over their whole range") {
   for (auto function = Function::Negate; function < Function::Select;
        function = static_cast<Function>(static_cast<int>(function) + 1)) {
     if (!is_defined_on(function, DType::F32)) continue;
-    const auto [actual, exact] = both_ways(function, DType::F32, values);
+    Numbers actual;
+    Numbers exact;
+    std::tie(actual, exact) = both_ways(function, DType::F32, values);
     for (size_t i = 0; i < actual.size(); ++i) {
       const double expected = static_cast<float>(exact[i]);
       const bool close = std::isfinite(expected) &&

@@ -132,8 +132,8 @@ class RandomProgram {
   }
 
   Value random_dot(const Value& x) {
+    if (x.shape.elements() > 300) return x;
     const Dims order = dice_.order(x.shape.rank());
-    const Value y = transpose(fitted(x, x.dims()), order);
     DotDims dims;
     for (const int64_t dim : some_dims(x.shape.rank())) {
       const bool is_batch = dice_.between(0, 2) == 0;
@@ -144,7 +144,7 @@ class RandomProgram {
     const DType type = dice_.one_of<DType>({DType::BF16, DType::F32});
     const Value right = transpose(convert(fitted(x, x.dims()) % 8, type), order);
     const DotOptions options{DType::F32, static_cast<Precision>(dice_.between(0, 2))};
-    if (x.shape.elements() > 300) return y;
+
     return convert(dot(convert(x % 8, type), right, dims, options), DType::S32);
   }
 

@@ -137,6 +137,14 @@ TEST_CASE("every mesh gives the one-chip loss within rounding") {
   }
 }
 
+TEST_CASE("FSDP fits a model whose weights alone exceed a chip's HBM") {
+  const Topology topology = parse_slice("4x4x4");
+  const Job job(transformer_workload(topology, {.layers = 30, .d_model = 8192}, 0), topology, {});
+  const Bytes in_bf16{int64_t{2} * 30 * 12 * 8192 * 8192};
+  CHECK(in_bf16 > Hardware{}.hbm.capacity);
+  CHECK(job.predict().hbm_peak < in_bf16 / 4);
+}
+
 TEST_CASE("the model learns what only attention can tell it") {
   // Without looking back, the best guess is among four tokens.
   const Numbers losses = losses_of("2x2x1", {.d_model = 64, .seq = 32}, 200);

@@ -59,7 +59,12 @@ class Session:
 
     def run(self, line, status=0):
         done = subprocess.run(
-            shlex.split(line), env=self.env, capture_output=True, text=True, timeout=120, check=False
+            shlex.split(line),
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
         )
         assert status in (None, done.returncode), f"{line}\n{done.stdout}{done.stderr}"
         return done

@@ -53,10 +53,16 @@ def test_a_slice_cut_in_two_fails_the_job(session, command):
 
 @pytest.mark.parametrize(
     "flags, cause",
-    [("--slice 1x1x2", "from 1 to 2 processes, not 4"), ("--slice 5x5x5", "cannot make"), ("--oops", "--oops")],
+    [
+        ("--slice 1x1x2", "from 1 to 2 processes, not 4"),
+        ("--slice 5x5x5", "cannot make"),
+        ("--oops", "--oops"),
+    ],
 )
 def test_under_mpirun_only_the_lead_complains(session, flags, cause):
-    assert session.run(f"{MPIRUN} -n 4 podemu run matmul {flags}", status=2).stderr.count(cause) == 1
+    assert (
+        session.run(f"{MPIRUN} -n 4 podemu run matmul {flags}", status=2).stderr.count(cause) == 1
+    )
 
 
 def test_a_fault_that_never_fired_is_reported(session):

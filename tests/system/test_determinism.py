@@ -75,7 +75,9 @@ def test_a_fault_in_mid_collective(session, workload):
 
 
 @pytest.mark.parametrize("workload", COLLECTIVES)
-@pytest.mark.parametrize("flags", ["--slice 1x1x1", "--bytes 0", "--slice 7-torus --bytes 1009 --dtype s8"])
+@pytest.mark.parametrize(
+    "flags", ["--slice 1x1x1", "--bytes 0", "--slice 7-torus --bytes 1009 --dtype s8"]
+)
 def test_collectives_at_their_edges(session, workload, flags):
     report = session.json(f"podemu run {workload} {flags} --processes 1")
     assert report["checked"]

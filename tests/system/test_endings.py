@@ -74,7 +74,9 @@ def test_a_killed_chip_fails_the_job(session):
     assert "a chip process died (signal 9)" in job.err.read_text()
 
 
-@pytest.mark.parametrize("rank, name", [(3, "process 3 (chip 1,1,0)"), (0, "process 0 (chip 0,0,0)")])
+@pytest.mark.parametrize(
+    "rank, name", [(3, "process 3 (chip 1,1,0)"), (0, "process 0 (chip 0,0,0)")]
+)
 def test_a_stopped_chip_is_named(session, rank, name):
     job = session.start(f"{ENDLESS} --hang-timeout 3s")
     session.after_steps(1)

@@ -1,4 +1,4 @@
-#include "runtime/job/host_memory.h"
+#include "runtime/exec/host_memory.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "ici/transport/world.h"
 
 namespace podemu {
 namespace {
@@ -35,15 +36,17 @@ Bytes free_host_memory() {
 
 }  // namespace
 
-void require_host_memory(const Job& job, int processes_here, int processes) {
-  const int64_t chips = ceil_div(int64_t{job.topology().chips()} * processes_here, processes);
-  const Bytes needed = job.host_bytes_per_chip() * chips + kProcessOverhead * processes_here;
-  const Bytes available = free_host_memory();
-  if (needed > available) {
+HostShare HostShare::here(int64_t chips, int64_t processes) {
+  return {host_name(), chips, processes, free_host_memory()};
+}
+
+void HostShare::require_room(Bytes for_each_chip) const {
+  const Bytes needed = for_each_chip * chips + kProcessOverhead * processes;
+  if (needed > free) {
     throw BadInput(
-        "the job needs {} of host memory for {} here, and {} is free; use a smaller job or more "
+        "the job needs {} of host memory for {} on {}, and {} is free; use a smaller job or more "
         "hosts, or `podemu predict` for the times alone",
-        to_string(needed), counted(chips, "chip"), to_string(available));
+        to_string(needed), counted(chips, "chip"), name, to_string(free));
   }
 }
 
