@@ -17,27 +17,12 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include "chip/vector/simd-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace podemu::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-template <class T>
-using Tag = hn::CappedTag<T, kLaneGroup>;
-using Bits = hn::Vec<Tag<uint32_t>>;
-using Floats = hn::Vec<Tag<float>>;
-
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-template <class T>
-HWY_INLINE auto as(auto vector) {
-  return hn::BitCast(Tag<T>(), vector);
-}
-
-template <class T>
-HWY_INLINE auto splat(T value) {
-  return hn::Set(Tag<T>(), value);
-}
 
 template <class T>
 HWY_INLINE auto load(LaneOperand operand, int64_t index) {
@@ -116,16 +101,6 @@ HWY_INLINE Floats log_of(Floats x) {
   y = hn::IfThenElse(hn::Eq(x, splat(kInfinity)), x, y);
   y = hn::IfThenElse(hn::Eq(x, splat(0.0F)), splat(-kInfinity), y);
   return hn::IfThenElse(hn::Ge(x, splat(0.0F)), y, hn::NaN(Tag<float>()));
-}
-
-// Round to nearest even, subnormals to zero and every NaN to 7fc0, as measured on a v4.
-HWY_INLINE Bits round_to_bf16(Bits x) {
-  const Bits odd = hn::And(hn::ShiftRight<16>(x), splat(1U));
-  const Bits rounded = hn::Add(hn::Add(x, splat(0x7fffU)), odd);
-  const Bits kept = hn::IfThenElse(hn::Eq(hn::And(x, splat(0x7f800000U)), splat(0U)),
-                                   splat(0x80000000U), splat(0xffff0000U));
-  return hn::IfThenElse(hn::RebindMask(Tag<uint32_t>(), hn::IsNaN(as<float>(x))),
-                        splat(0x7fc00000U), hn::And(rounded, kept));
 }
 
 // Truncates and saturates. NaN gives the largest value, as on a v4.
@@ -375,10 +350,10 @@ LaneMap find_pair_map(Function reducer) {
   });
 }
 
-LaneReducer find_reducer(Function reducer, DType type) {
+RowsLoop find_reducer(Function reducer, DType type) {
   return with_lane_type(type, [&]<class T>(T) HWY_ATTR {
     return with_reducer(reducer,
-                        []<class Op>(Op) HWY_ATTR -> LaneReducer { return reduce_rows<T, Op>; });
+                        []<class Op>(Op) HWY_ATTR -> RowsLoop { return reduce_rows<T, Op>; });
   });
 }
 
@@ -401,7 +376,7 @@ LaneMap lane_narrower(DType type) { return HWY_DYNAMIC_DISPATCH(find_narrower)(t
 
 LaneMap bf16_pair_map(Function reducer) { return HWY_DYNAMIC_DISPATCH(find_pair_map)(reducer); }
 
-LaneReducer lane_reducer(Function reducer, DType type) {
+RowsLoop lane_reducer(Function reducer, DType type) {
   return HWY_DYNAMIC_DISPATCH(find_reducer)(reducer, type);
 }
 

@@ -1,21 +1,20 @@
 // Highway compiles this file once for each instruction set, by including it again.
 #include "chip/vector/lanes.h"
 
+#include <algorithm>
+#include <array>
 #include <cstring>
-#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "chip/vector/lane_transfer.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/highway.h>
+#include "chip/vector/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace podemu::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-using Words = hn::CappedTag<int32_t, kLaneGroup>;
+using Words = Tag<int32_t>;
 
 // An element is stored as `Stored`, and sits `kShift` bits up in its lane.
 template <class Stored, int kShift>
@@ -31,29 +30,36 @@ void widen(Lane* lanes, const std::byte* memory, int64_t count) {
   for (; i < count; ++i) lanes[i] = static_cast<uint32_t>(int32_t{elements[i]}) << kShift;
 }
 
-template <class Stored, int kShift>
+template <class Stored, int kShift, bool kRounds = false>
 void pack(std::byte* memory, const Lane* lanes, int64_t count) {
-  const Words words;
-  const hn::RebindToUnsigned<Words> bits;
   const hn::Rebind<Stored, Words> stored;
-  const auto step = static_cast<int64_t>(hn::Lanes(words));
+  const auto step = static_cast<int64_t>(hn::Lanes(stored));
   auto* elements = reinterpret_cast<Stored*>(memory);
+  const auto at = [&](int64_t index) HWY_ATTR {
+    const Bits bits = hn::LoadU(Tag<uint32_t>(), lanes + index);
+    return kRounds ? round_to_bf16(bits) : bits;
+  };
   int64_t i = 0;
 #if HWY_TARGET != HWY_SCALAR
   if constexpr (kShift == 16) {  // One shuffle picks the upper halves of two vectors.
     const hn::Repartition<Stored, Words> halves;
     for (; i + 2 * step <= count; i += 2 * step) {
-      const auto first = hn::BitCast(halves, hn::LoadU(bits, lanes + i));
-      const auto second = hn::BitCast(halves, hn::LoadU(bits, lanes + i + step));
-      hn::StoreU(hn::ConcatOdd(halves, second, first), halves, elements + i);
+      hn::StoreU(
+          hn::ConcatOdd(halves, hn::BitCast(halves, at(i + step)), hn::BitCast(halves, at(i))),
+          halves, elements + i);
     }
   }
 #endif
-  for (; i + step <= count; i += step) {
-    const auto wide = hn::ShiftRight<kShift>(hn::LoadU(bits, lanes + i));
-    hn::StoreU(hn::DemoteTo(stored, hn::BitCast(words, wide)), stored, elements + i);
+  for (; i < count; i += step) {
+    const auto narrow = hn::DemoteTo(stored, as<int32_t>(hn::ShiftRight<kShift>(at(i))));
+    if (i + step <= count) {
+      hn::StoreU(narrow, stored, elements + i);
+    } else {
+      std::array<Stored, kLaneGroup> last{};
+      hn::StoreU(narrow, stored, last.data());
+      std::copy_n(last.begin(), count - i, elements + i);
+    }
   }
-  for (; i < count; ++i) elements[i] = static_cast<Stored>(lanes[i] >> kShift);
 }
 
 void load_words(Lane* lanes, const std::byte* memory, int64_t count) {
@@ -71,6 +77,15 @@ void fill(Lane* lanes, Lane first, Lane step, int64_t count) {
   for (int64_t i = 0; i < count; i += group) {
     hn::StoreU(values, bits, lanes + i);
     values = hn::Add(values, hn::Set(bits, step * group));
+  }
+}
+
+void spread(Lane* results, const Lane* lanes, int64_t rows, int64_t columns) {
+  const auto step = static_cast<int64_t>(hn::Lanes(Words()));
+  for (int64_t row = 0; row < rows; ++row) {
+    const Bits value = splat(lanes[row]);
+    for (int64_t i = 0; i < columns; i += step)
+      hn::StoreU(value, Tag<uint32_t>(), results + row * columns + i);
   }
 }
 
@@ -102,7 +117,9 @@ Movers movers(DType type) {
 
 LaneLoader find_loader(DType type) { return movers(type).load; }
 LaneStorer find_storer(DType type) { return movers(type).store; }
+LaneStorer find_rounding_storer() { return pack<uint16_t, 16, true>; }
 LaneFiller find_filler() { return fill; }
+RowsLoop find_spreader() { return spread; }
 
 }  // namespace podemu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -112,10 +129,14 @@ namespace podemu {
 
 HWY_EXPORT(find_loader);
 HWY_EXPORT(find_storer);
+HWY_EXPORT(find_rounding_storer);
 HWY_EXPORT(find_filler);
+HWY_EXPORT(find_spreader);
 
 LaneLoader lane_loader(DType type) { return HWY_DYNAMIC_DISPATCH(find_loader)(type); }
 LaneStorer lane_storer(DType type) { return HWY_DYNAMIC_DISPATCH(find_storer)(type); }
+LaneStorer bf16_rounding_storer() { return HWY_DYNAMIC_DISPATCH(find_rounding_storer)(); }
+RowsLoop lane_spreader() { return HWY_DYNAMIC_DISPATCH(find_spreader)(); }
 LaneFiller lane_filler() { return HWY_DYNAMIC_DISPATCH(find_filler)(); }
 
 }  // namespace podemu

@@ -10,7 +10,7 @@
 //
 // As on the TPU, every element is held in a 32-bit lane: bf16 as the f32 of the same value, narrow
 // integers extended, pred as 0 or 1. Loops over lanes work in whole groups, so an array of lanes
-// needs room up to the next multiple of kLaneGroup. Loops never touch memory past `count` elements.
+// needs room up to the next multiple of kLaneGroup. Loops never touch `memory` past its end.
 
 namespace podemu {
 
@@ -24,7 +24,7 @@ struct LaneOperand {
 };
 
 using LaneMap = void (*)(Lane* result, const LaneOperand* operands, int64_t count);
-using LaneReducer = void (*)(Lane* results, const Lane* lanes, int64_t rows, int64_t columns);
+using RowsLoop = void (*)(Lane* results, const Lane* lanes, int64_t rows, int64_t columns);
 using LaneLoader = void (*)(Lane* lanes, const std::byte* memory, int64_t count);
 using LaneStorer = void (*)(std::byte* memory, const Lane* lanes, int64_t count);
 // Sets lane i to first + i * step. It may write a whole group past `count`.
@@ -36,10 +36,14 @@ LaneMap lane_map(Function function, DType operand, DType result);
 LaneMap lane_narrower(DType type);
 // Applies a reducer to lanes that each hold two bf16, as they lie in memory, and rounds.
 LaneMap bf16_pair_map(Function reducer);
-LaneReducer lane_reducer(Function reducer, DType type);
+RowsLoop lane_reducer(Function reducer, DType type);
 LaneLoader lane_loader(DType type);
 LaneStorer lane_storer(DType type);
+// Rounds f32 lanes and stores them, in one pass.
+LaneStorer bf16_rounding_storer();
 LaneFiller lane_filler();
+// Fills each row of `results` with one of `lanes`. It may write a whole group past the end.
+RowsLoop lane_spreader();
 
 inline void narrow_in_place(DType type, Lane* lanes, int64_t count) {
   const LaneOperand operand{lanes};

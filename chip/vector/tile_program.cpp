@@ -12,13 +12,13 @@ namespace {
 using Kind = Fusion::Op::Kind;
 
 // Rounding a value that is already of its type would only cost time.
-bool may_leave_its_type(Function function, DType operand, DType result) {
-  if (is_comparison(function)) return false;
-  switch (function) {
+bool needs_narrowing(const Fusion& fusion, const Fusion::Op& op) {
+  if (op.kind != Kind::Apply || is_comparison(op.function)) return false;
+  switch (op.function) {
     case Function::Convert:
-      return operand != result;
+      return fusion.ops[op.operands[0]].type != op.type;
     case Function::Bitcast:
-      return !is_float(result);
+      return !is_float(op.type);
     case Function::Maximum:
     case Function::Minimum:
     case Function::And:
@@ -40,14 +40,21 @@ void gather(std::byte* dense, const std::byte* source, int64_t stride, int64_t c
 
 }  // namespace
 
-TileProgram::TileProgram(const Fusion& fusion, const std::vector<int>& wanted,
-                         int64_t tile_elements)
-    : columns_(fusion.columns), register_lanes_(round_up(tile_elements, kLaneGroup) + kLaneGroup) {
+TileProgram::TileProgram(const Fusion& fusion, int64_t tile_elements)
+    : columns_(fusion.columns),
+      register_lanes_(round_up(tile_elements, kLaneGroup) + kLaneGroup),
+      left_unrounded_(fusion.ops.size()) {
+  for (const int op : fusion.outputs)
+    left_unrounded_[op] =
+        needs_narrowing(fusion, fusion.ops[op]) && fusion.ops[op].type == DType::BF16;
+  for (const Fusion::Op& op : fusion.ops) {
+    for (const int operand : op.operands) left_unrounded_[operand] = false;
+  }
   // Until registers are allocated, a value's register is the number of its instruction.
-  for (const Fusion::Op& op : fusion.ops) register_of_op_.push_back(emit_op(fusion, op));
-  std::vector<int> kept;
-  kept.reserve(wanted.size());
-  for (const int op : wanted) kept.push_back(register_of_op_[op]);
+  for (int op = 0; op < std::ssize(fusion.ops); ++op)
+    register_of_op_.push_back(emit_op(fusion, op));
+  std::vector<int> kept = fusion.outputs;
+  for (int& value : kept) value = register_of_op_[value];
   avoid_copies(kept);
   allocate_registers(kept);
 }
@@ -62,33 +69,45 @@ int TileProgram::emit_map(LaneMap map, std::vector<int> operands, bool per_row) 
   return emit({.per_row = per_row, .operands = std::move(operands), .map = map});
 }
 
-int TileProgram::emit_op(const Fusion& fusion, const Fusion::Op& op) {
-  std::vector<int> operands;
-  operands.reserve(op.operands.size());
-  for (const int operand : op.operands) operands.push_back(register_of_op_[operand]);
-  switch (op.kind) {
-    case Kind::Load:
-    case Kind::Index:
-      return emit({.action = op.kind == Kind::Load ? Action::Load : Action::Index,
+int TileProgram::emit_load(const Fusion::Op& op) {
+  Instruction load{.action = op.kind == Kind::Load ? Action::Load : Action::Index,
                    .per_row = op.per_row,
                    .load = lane_loader(op.type),
                    .input = op.input,
                    .width = width(op.type),
-                   .layout = op.layout.collapsed()});
+                   .layout = op.layout.collapsed()};
+  // One value a row is loaded for all of the tile's rows at once, and then spread.
+  Layout& layout = load.layout;
+  if (op.per_row || layout.dims.size() == 1 || layout.strides.back() != 0 ||
+      layout.dims.back() != columns_)
+    return emit(load);
+  layout = layout.picked(dim_range(0, std::ssize(layout.dims) - 1));
+  load.per_row = true;
+  return emit({.action = Action::OverRows, .operands = {emit(load)}, .over_rows = lane_spreader()});
+}
+
+int TileProgram::emit_op(const Fusion& fusion, int index) {
+  const Fusion::Op& op = fusion.ops[index];
+  std::vector<int> operands = op.operands;
+  for (int& operand : operands) operand = register_of_op_[operand];
+  switch (op.kind) {
+    case Kind::Load:
+    case Kind::Index:
+      return emit_load(op);
     case Kind::Apply: {
       const DType operand = fusion.ops[op.operands.back()].type;
       const int wide = emit_map(lane_map(op.function, operand, op.type), operands, op.per_row);
-      if (!may_leave_its_type(op.function, operand, op.type)) return wide;
+      if (!needs_narrowing(fusion, op) || left_unrounded_[index]) return wide;
       return emit_map(lane_narrower(op.type), {wide}, op.per_row);
     }
     case Kind::Spread:
-      return emit({.action = Action::Spread, .operands = operands});
+      return emit({.action = Action::OverRows, .operands = operands, .over_rows = lane_spreader()});
     case Kind::ReduceRow:
       if (fusion.columns <= kLongestFusedRow) {
-        const int wide = emit({.action = Action::Reduce,
+        const int wide = emit({.action = Action::OverRows,
                                .per_row = true,
                                .operands = operands,
-                               .reduce = lane_reducer(op.function, op.type)});
+                               .over_rows = lane_reducer(op.function, op.type)});
         return emit_map(lane_narrower(op.type), {wide}, true);
       }
       [[fallthrough]];
@@ -110,7 +129,7 @@ void TileProgram::avoid_copies(const std::vector<int>& wanted) {
     Instruction& load = instructions_[value];
     if (load.action != Action::Load || needs_register[value]) continue;
     if (load.layout.strides == Dims{0}) load.action = Action::LoadUniform;
-    if (load.layout.strides == Dims{1} && load.width == sizeof(Lane)) {
+    if (load.layout.strides.back() == 1 && load.width == sizeof(Lane)) {
       load.action = Action::LoadInPlace;
     }
   }
@@ -155,6 +174,16 @@ TileProgram::Frame TileProgram::frame_for_this_thread() const {
   return {reinterpret_cast<Lane*>(storage.at_least(size)), registers.data()};
 }
 
+// Null unless the tile lies in one run of whole groups; maps would read past the end of any other.
+const Lane* TileProgram::in_place(const Instruction& load, const std::byte* input, int64_t first,
+                                  int64_t count) {
+  const Layout& layout = load.layout;
+  const bool is_one_run =
+      layout.dims.size() == 1 || first % layout.dims.back() + count <= layout.dims.back();
+  if (count % kLaneGroup != 0 || !is_one_run) return nullptr;
+  return reinterpret_cast<const Lane*>(input) + layout.place_of(first);
+}
+
 void TileProgram::load(const Instruction& instruction, const std::byte* input, int64_t first,
                        int64_t count, Lane* lanes) const {
   const int64_t stride = instruction.layout.strides.back();
@@ -188,12 +217,9 @@ void TileProgram::evaluate(const Tile& tile, Inputs inputs, const Frame& frame) 
     }
     switch (instruction.action) {
       case Action::LoadInPlace:
-        // A last, partial group is copied, since maps would read past the input's end.
-        if (count % kLaneGroup == 0) {
-          result.lanes = reinterpret_cast<const Lane*>(inputs[instruction.input]) +
-                         instruction.layout.offset + first;
-          break;
-        }
+        result.lanes = in_place(instruction, inputs[instruction.input], first, count);
+        if (result.lanes != nullptr) break;
+        result.lanes = lanes;
         [[fallthrough]];
       case Action::Load:
         load(instruction, inputs[instruction.input], first, count, lanes);
@@ -211,13 +237,8 @@ void TileProgram::evaluate(const Tile& tile, Inputs inputs, const Frame& frame) 
       case Action::Map:
         instruction.map(lanes, operands.data(), count);
         break;
-      case Action::Spread:
-        for (int64_t row = 0; row < tile.rows; ++row) {
-          fill_(lanes + row * tile.columns, operands[0].lanes[row], 0, tile.columns);
-        }
-        break;
-      case Action::Reduce:
-        instruction.reduce(lanes, operands[0].lanes, tile.rows, tile.columns);
+      case Action::OverRows:
+        instruction.over_rows(lanes, operands[0].lanes, tile.rows, tile.columns);
         break;
     }
     frame.registers[instruction.result] = result;

@@ -27,8 +27,11 @@ class TileProgram {
     LaneOperand* registers;
   };
 
-  // `wanted` are the ops whose lanes the caller reads after each tile.
-  TileProgram(const Fusion& fusion, const std::vector<int>& wanted, int64_t tile_elements);
+  // The caller reads the lanes of the fusion's outputs after each tile.
+  TileProgram(const Fusion& fusion, int64_t tile_elements);
+
+  // Whether an output's rounding to bf16 is left to the caller's store, which saves a pass.
+  bool is_left_unrounded(int op) const { return left_unrounded_[op]; }
 
   Frame frame_for_this_thread() const;
   void evaluate(const Tile& tile, Inputs inputs, const Frame& frame) const;
@@ -39,7 +42,7 @@ class TileProgram {
   }
 
  private:
-  enum class Action : uint8_t { Load, LoadUniform, LoadInPlace, Index, Map, Spread, Reduce };
+  enum class Action : uint8_t { Load, LoadUniform, LoadInPlace, Index, Map, OverRows };
 
   struct Instruction {
     Action action = Action::Map;
@@ -47,7 +50,7 @@ class TileProgram {
     int result = 0;
     std::vector<int> operands;
     LaneMap map = nullptr;
-    LaneReducer reduce = nullptr;
+    RowsLoop over_rows = nullptr;
     LaneLoader load = nullptr;
     int input = 0;
     int64_t width = 0;
@@ -56,9 +59,12 @@ class TileProgram {
 
   int emit(Instruction instruction);
   int emit_map(LaneMap map, std::vector<int> operands, bool per_row);
-  int emit_op(const Fusion& fusion, const Fusion::Op& op);
+  int emit_op(const Fusion& fusion, int index);
+  int emit_load(const Fusion::Op& op);
   void avoid_copies(const std::vector<int>& wanted);
   void allocate_registers(const std::vector<int>& wanted);
+  static const Lane* in_place(const Instruction& load, const std::byte* input, int64_t first,
+                              int64_t count);
   void load(const Instruction& instruction, const std::byte* input, int64_t first, int64_t count,
             Lane* lanes) const;
 
@@ -68,6 +74,7 @@ class TileProgram {
   LaneFiller fill_ = lane_filler();
   std::vector<Instruction> instructions_;
   std::vector<int> register_of_op_;
+  std::vector<bool> left_unrounded_;
 };
 
 }  // namespace podemu

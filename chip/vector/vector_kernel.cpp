@@ -37,10 +37,11 @@ VectorKernel::Tiling VectorKernel::choose_tiling(const Fusion& fusion) {
 VectorKernel::VectorKernel(Fusion fusion)
     : fusion_(std::move(fusion)),
       tiling_(choose_tiling(fusion_)),
-      program_(fusion_, fusion_.outputs, tiling_.tile_rows * tiling_.tile_columns) {
+      program_(fusion_, tiling_.tile_rows * tiling_.tile_columns) {
   for (const int index : fusion_.outputs) {
     const Fusion::Op& op = fusion_.ops[index];
     Output output{index, Finish::Store, partial_lanes_, width(op.type), lane_storer(op.type)};
+    if (program_.is_left_unrounded(index)) output.store = bf16_rounding_storer();
     if (op.kind == Kind::ReduceColumn) {
       output.finish = Finish::Columns;
       output.combine = lane_map(op.function, op.type, op.type);

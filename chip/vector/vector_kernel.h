@@ -38,7 +38,7 @@ class VectorKernel final : public Kernel {
     int64_t width;
     LaneStorer store;
     LaneMap combine;
-    LaneReducer reduce;
+    RowsLoop reduce;
   };
 
   static Tiling choose_tiling(const Fusion& fusion);
