@@ -21,7 +21,9 @@ class HostBuffer {
 
   // Makes room for `size`, without keeping the contents. For scratch space.
   std::byte* at_least(Bytes size) {
-    if (!data_ || size > size_) *this = HostBuffer(size);
+    if (data_ && size <= size_) return data();
+    data_.reset();  // First, so that the two are never held at once.
+    *this = HostBuffer(size);
     return data();
   }
 

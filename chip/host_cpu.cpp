@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdlib>
 
 #include "base/errors.h"
@@ -54,6 +55,8 @@ InstructionSet cpu_instruction_set() { return InstructionSet::Baseline; }
 #error "podemu runs on x86-64 and arm64"
 #endif
 
+std::atomic<InstructionSet> agreed_set = InstructionSet::Amx;
+
 InstructionSet onednn_cap() {
   const char* setting = std::getenv("ONEDNN_MAX_CPU_ISA");
   const std::string cap = lowercase(setting != nullptr ? setting : "");
@@ -68,13 +71,17 @@ InstructionSet onednn_cap() {
 std::string_view name(InstructionSet set) { return kSets[static_cast<size_t>(set)].name; }
 
 // Asking oneDNN instead would fix its choice before the job's hosts have agreed on one.
-InstructionSet best_instruction_set() { return std::min(cpu_instruction_set(), onednn_cap()); }
+InstructionSet best_instruction_set() {
+  static const InstructionSet best = std::min(cpu_instruction_set(), onednn_cap());
+  return best;
+}
 
 void limit_instruction_set(InstructionSet set) {
   if (set < best_instruction_set()) {
     check(dnnl_set_max_cpu_isa(kSets[static_cast<size_t>(set)].onednn) == dnnl_success,
           "oneDNN has not chosen an instruction set yet");
   }
+  agreed_set = set;
   int64_t disabled = 0;
   if (set < InstructionSet::Avx512) disabled |= HWY_AVX3 | HWY_AVX3_DL;
   if (set < InstructionSet::Avx2) disabled |= HWY_AVX2;
@@ -82,9 +89,7 @@ void limit_instruction_set(InstructionSet set) {
 }
 
 bool host_multiplies_bf16() {
-  // Each of oneDNN's values is a mask that includes the weaker sets.
-  constexpr dnnl_cpu_isa_t kBf16 = dnnl_cpu_isa_avx512_core_bf16;
-  return (dnnl_get_effective_cpu_isa() & kBf16) == kBf16;
+  return std::min(best_instruction_set(), agreed_set.load()) >= InstructionSet::Avx512Bf16;
 }
 
 FlushSubnormals::FlushSubnormals() : saved_(float_mode()) { set_float_mode(saved_ | kFlushBits); }

@@ -14,7 +14,7 @@ std::string_view name(InstructionSet set);
 InstructionSet best_instruction_set();
 
 // Holds every kernel of this process to `set`, so that all of a job's hosts give the same bits.
-// Call it before any kernel is built.
+// Call it before building the kernels that will run.
 void limit_instruction_set(InstructionSet set);
 
 // Whether oneDNN multiplies bf16 natively here. Otherwise the MXU multiplies rounded f32.

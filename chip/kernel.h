@@ -42,6 +42,9 @@ class Kernel {
   virtual void run(Inputs inputs, Outputs outputs, Workers& workers) const = 0;
   virtual Work work(const Hardware& hardware) const = 0;
 
+  // Host memory that the thread which calls run() keeps for it.
+  virtual Bytes host_scratch() const { return {}; }
+
   // Whether run() is still right when this output lies on top of this input.
   virtual bool can_overwrite(size_t /*input*/, size_t /*output*/) const { return false; }
 };

@@ -111,7 +111,9 @@ int run_job(const JobFlags& flags, const CLI::App& command,
     processes = flags.processes ? *flags.processes : default_processes(job.topology());
   int status = kDone;
   if (processes != 1) {
-    status = launch(job, options, processes, arguments);
+    const Launched launched = launch(job, options, processes, arguments);
+    print_result(launched.output);
+    status = launched.exit_status;
   } else {
     if (!rank.by_launcher) catch_interrupts(true);
     options.should_stop = [] { return interrupts() > 0; };

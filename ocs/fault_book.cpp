@@ -30,7 +30,10 @@ int FaultBook::heal(std::string_view text) {
 
 void FaultBook::obey(const Order& order) {
   if (order.kind == Order::Kind::Fail) fail(order.fault);
-  if (order.kind == Order::Kind::Heal) heal(order.fault);
+  if (order.kind != Order::Kind::Heal) return;
+  // The controller names the fault by number. An earlier repair may have overtaken its order.
+  const auto id = parse_count(parse_trigger(order.fault).target);
+  if (id && !record(static_cast<int>(*id)).is_over()) heal(order.fault);
 }
 
 int FaultBook::find_unhealed(std::string_view target) const {
@@ -40,19 +43,25 @@ int FaultBook::find_unhealed(std::string_view target) const {
                      counted(std::ssize(records_), "fault"));
     }
     const FaultRecord& fault = records_[*id - 1];
-    if (fault.repair)
-      throw BadInput("fault {} already has its repair{}", *id, to_string(*fault.repair));
+    if (fault.is_over()) throw BadInput("fault {} is {} already", *id, name(fault.state));
     return fault.id;
   }
   const Link link = parse_link_fault(target, *topology_);
-  const FaultRecord* found = nullptr;
-  for (const FaultRecord& fault : records_) {
-    if (fault.repair || !same_cable(fault.link, link)) continue;
-    if (fault.state == FaultState::Active) return fault.id;
-    if (found == nullptr) found = &fault;
+  for (const FaultState state : {FaultState::Active, FaultState::Scheduled}) {
+    std::vector<int> ids;
+    for (const FaultRecord& fault : records_) {
+      if (fault.state == state && same_cable(fault.link, link)) ids.push_back(fault.id);
+    }
+    if (ids.size() == 1) return ids[0];
+    if (ids.size() > 1)
+      throw BadInput("{} has the faults {}; heal one by its number", target,
+                     fmt::join(ids, " and "));
   }
-  if (found == nullptr) throw BadInput("{} has no fault left to heal", target);
-  return found->id;
+  throw BadInput("{} has no fault left to heal", target);
+}
+
+bool FaultBook::is_dead(Link link) const {
+  return std::ranges::any_of(dead_links(), [&](Link dead) { return same_cable(dead, link); });
 }
 
 std::vector<FaultChange> FaultBook::pending() const {

@@ -20,6 +20,8 @@ struct FaultRecord {
   Trigger onset;  // Once it has fired, this is when it did. So is `repair`.
   std::optional<Trigger> repair;
   FaultState state = FaultState::Scheduled;
+
+  bool is_over() const { return state == FaultState::Healed || state == FaultState::Cancelled; }
 };
 
 // A fault passes to `state`. Each change but a cancellation starts a new epoch of the fabric.
@@ -48,7 +50,8 @@ class FaultBook {
 
   // These take users' text, throw BadInput and then change nothing, and return the fault's id.
   int fail(std::string_view text);
-  int heal(std::string_view text);  // A link or an id, and perhaps a trigger.
+  // A link or an id, and perhaps a trigger. It replaces a repair that is still to come.
+  int heal(std::string_view text);
   void obey(const Order& order);
 
   // The next change that is due between steps.
@@ -63,6 +66,7 @@ class FaultBook {
   const FaultRecord& record(int id) const { return records_.at(id - 1); }
   int epoch() const { return epoch_; }
   std::vector<Link> dead_links() const;
+  bool is_dead(Link link) const;
   bool same_cable(Link a, Link b) const { return a == b || a == topology_->reverse(b); }
 
   // Flags that give this history again: --fault ... --heal ...

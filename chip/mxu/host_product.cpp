@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "chip/host_buffer.h"
-#include "chip/host_cpu.h"
 
 namespace podemu {
 namespace {
@@ -64,27 +63,15 @@ Fusion split_in_three(const ProductOperand& operand, int64_t matrix_rows, int64_
 
 }  // namespace
 
-HostProduct::HostProduct(const Product& product)
+HostProduct::HostProduct(const Product& product, bool multiplies_bf16)
     : product_(product),
       split_(product.precision == Precision::High && product.passes() > 1),
       // Six passes are as good as f32, so f32 stands in for them.
-      type_((split_ || product.passes() == 1) && host_multiplies_bf16() ? DType::BF16 : DType::F32),
+      type_((split_ || product.passes() == 1) && multiplies_bf16 ? DType::BF16 : DType::F32),
       depth_(split_ ? 3 * product.k : product.k),
       left_(plan_side(product.left, product.m, true)),
       right_(plan_side(product.right, product.n, false)) {
   choose_tiles();
-  for (const int64_t rows : {tile_rows_, (product.m - 1) % tile_rows_ + 1}) {
-    for (const int64_t columns : {tile_columns_, (product.n - 1) % tile_columns_ + 1}) {
-      gemms_.emplace_back(
-          GemmShape{.m = rows,
-                    .k = depth_,
-                    .n = columns,
-                    .type = type_,
-                    .left = left_.strides,
-                    .right = {right_.strides.column, right_.strides.row},
-                    .result = {product.result == DType::F32 ? product.n : columns, 1}});
-    }
-  }
 }
 
 HostProduct::Side HostProduct::plan_side(const ProductOperand& operand, int64_t free,
@@ -108,37 +95,54 @@ HostProduct::Side HostProduct::plan_side(const ProductOperand& operand, int64_t 
   } else {
     side.staging.emplace(Fusion::conversion(operand.layout, {operand.type, rounded, type_}));
   }
-  side.staged_size = {product_.batch * free * depth_ * width(type_)};
+  side.staged_size = {round_up(product_.batch * free * depth_ * width(type_), kBufferAlignment)};
   return side;
 }
 
 // Each tile packs its own copy of its operands, so small tiles cost speed; but threads need tiles.
 void HostProduct::choose_tiles() {
-  constexpr int64_t kKernelBlock = 64;  // oneDNN's kernels are at their best on multiples of it.
   constexpr int64_t kWorthAThread = int64_t{1} << 22;  // Multiply-adds.
   tile_rows_ = product_.m;
   tile_columns_ = product_.n;
-  for (int64_t tiles = product_.batch;; tiles *= 2) {
-    int64_t& longer = tile_rows_ >= tile_columns_ ? tile_rows_ : tile_columns_;
-    const int64_t smallest_half = tiles == 1 ? 64 : (tiles < 16 ? 256 : 512);
-    if (longer < 2 * smallest_half || tile_rows_ * tile_columns_ * depth_ < 2 * kWorthAThread)
-      break;
-    longer = round_up(ceil_div(longer, 2), longer >= 8 * kKernelBlock ? kKernelBlock : kLaneGroup);
+  for (int64_t tiles = product_.batch; tile_rows_ * tile_columns_ * depth_ >= 2 * kWorthAThread;
+       tiles *= 2) {
+    // Rows are cut sooner than columns, because oneDNN is fastest on whole rows.
+    const bool cut_rows = 2 * tile_rows_ > tile_columns_;
+    int64_t& side = cut_rows ? tile_rows_ : tile_columns_;
+    const int64_t smallest_half = tiles == 1 ? 64 : (tiles < 16 && cut_rows ? 256 : 384);
+    if (side < 2 * smallest_half) break;
+    side = round_up(ceil_div(side, 2), cut_rows ? 2 : kLaneGroup);
+  }
+}
+
+void HostProduct::plan_gemms() const {
+  for (const int64_t rows : {tile_rows_, (product_.m - 1) % tile_rows_ + 1}) {
+    for (const int64_t columns : {tile_columns_, (product_.n - 1) % tile_columns_ + 1}) {
+      gemms_.emplace_back(
+          GemmShape{.m = rows,
+                    .k = depth_,
+                    .n = columns,
+                    .type = type_,
+                    .left = left_.strides,
+                    .right = {right_.strides.column, right_.strides.row},
+                    .result = {product_.result == DType::F32 ? product_.n : columns, 1}});
+    }
   }
 }
 
 void HostProduct::run(const std::byte* left, const std::byte* right, std::byte* result,
                       Workers& workers) const {
-  const auto staged = [&](const Side& side, const std::byte* operand, HostBuffer& scratch) {
+  std::call_once(planned_, [&] { plan_gemms(); });
+  thread_local HostBuffer scratch;
+  std::byte* room = scratch.at_least(staged_size());
+  const auto staged = [&](const Side& side, const std::byte* operand,
+                          std::byte* copy) -> const std::byte* {
     if (!side.staging) return operand;
-    std::byte* copy = scratch.at_least(side.staged_size);
     side.staging->run({&operand, 1}, {&copy, 1}, workers);
-    return static_cast<const std::byte*>(copy);
+    return copy;
   };
-  thread_local HostBuffer left_scratch;
-  thread_local HostBuffer right_scratch;
-  left = staged(left_, left, left_scratch);
-  right = staged(right_, right, right_scratch);
+  left = staged(left_, left, room);
+  right = staged(right_, right, room + left_.staged_size.count);
   const int64_t tiles =
       product_.batch * ceil_div(product_.m, tile_rows_) * ceil_div(product_.n, tile_columns_);
   workers.parallel_for(tiles, [&](int64_t tile) { run_tile(tile, left, right, result); });
@@ -161,11 +165,11 @@ void HostProduct::run_tile(int64_t tile, const std::byte* left, const std::byte*
   if (product_.result == DType::F32) return gemm(left, right, result);
 
   thread_local HostBuffer scratch;
-  std::byte* sums = scratch.at_least(Bytes{sizeof(Lane)} * round_up(rows * columns, kLaneGroup));
+  std::byte* sums = scratch.at_least(Bytes{sizeof(Lane)} * (rows * columns + kLaneGroup));
   gemm(left, right, sums);
-  auto* lanes = reinterpret_cast<Lane*>(sums);
-  narrow_in_place(product_.result, lanes, rows * columns);
-  const LaneStorer store = lane_storer(product_.result);
+  const auto* lanes = reinterpret_cast<const Lane*>(sums);
+  const LaneStorer store = bf16_rounding_storer();
+  if (columns == product_.n) return store(result, lanes, rows * columns);
   const int64_t pitch = product_.n * width(product_.result);
   for (int64_t i = 0; i < rows; ++i) store(result + i * pitch, lanes + i * columns, columns);
 }

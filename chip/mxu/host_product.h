@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -15,7 +16,10 @@ namespace podemu {
 // cut into tiles by shape alone, and k is never cut, so every sum has one order.
 class HostProduct {
  public:
-  explicit HostProduct(const Product& product);
+  // oneDNN is not touched until the first run, so predicting never starts it.
+  HostProduct(const Product& product, bool multiplies_bf16);
+
+  Bytes staged_size() const { return left_.staged_size + right_.staged_size; }
 
   void run(const std::byte* left, const std::byte* right, std::byte* result,
            Workers& workers) const;
@@ -30,6 +34,7 @@ class HostProduct {
 
   Side plan_side(const ProductOperand& operand, int64_t free, bool is_left) const;
   void choose_tiles();
+  void plan_gemms() const;
   void run_tile(int64_t tile, const std::byte* left, const std::byte* right,
                 std::byte* result) const;
 
@@ -41,7 +46,9 @@ class HostProduct {
   Side right_;
   int64_t tile_rows_ = 0;
   int64_t tile_columns_ = 0;
-  std::vector<HostGemm> gemms_;  // For inner tiles, the last column, the last row, and the corner.
+  mutable std::once_flag planned_;
+  // For inner tiles, the last column, the last row, and the corner.
+  mutable std::vector<HostGemm> gemms_;
 };
 
 }  // namespace podemu

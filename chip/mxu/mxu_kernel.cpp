@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "chip/mxu/host_product.h"
+#include "chip/host_cpu.h"
 
 namespace podemu {
 namespace {
@@ -32,13 +32,11 @@ Cycles systolic_cycles(const SystolicArray& array, int64_t rows, int64_t tiles) 
   return one_tile + between_tiles * (tiles - 1);
 }
 
-MxuKernel::MxuKernel(Product product) : product_(std::move(product)) {}
-
-MxuKernel::~MxuKernel() = default;
+MxuKernel::MxuKernel(Product product)
+    : product_(std::move(product)), host_(product_, host_multiplies_bf16()) {}
 
 void MxuKernel::run(Inputs inputs, Outputs outputs, Workers& workers) const {
-  std::call_once(planned_, [&] { host_ = std::make_unique<HostProduct>(product_); });
-  host_->run(inputs[0], inputs[1], outputs[0], workers);
+  host_.run(inputs[0], inputs[1], outputs[0], workers);
 }
 
 Work MxuKernel::work(const Hardware& hardware) const {

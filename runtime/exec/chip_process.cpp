@@ -67,7 +67,7 @@ Reply ChipProcess::run(const command::Start& order) {
   int64_t chips = 0;
   for (const int neighbour : world_.neighbours())
     chips += slice_->transport.placement().chips_of(neighbour);
-  return {.host = HostShare::here(chips, 0)};
+  return {.host = HostShare::here(chips, std::ssize(world_.neighbours()), true)};
 }
 
 Reply ChipProcess::run(const command::Load& order) {

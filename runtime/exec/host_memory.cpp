@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "ici/transport/world.h"
+#include "runtime/exec/worker_pool.h"
 
 namespace podemu {
 namespace {
@@ -36,12 +37,14 @@ Bytes free_host_memory() {
 
 }  // namespace
 
-HostShare HostShare::here(int64_t chips, int64_t processes) {
-  return {host_name(), chips, processes, free_host_memory()};
+HostShare HostShare::here(int64_t chips, int64_t processes, bool have_started) {
+  const int64_t threads = processes * CoreShare::among(static_cast<int>(processes)).threads;
+  const Bytes free = free_host_memory() - kProcessOverhead * (have_started ? 0 : processes);
+  return {host_name(), chips, threads, std::max(free, Bytes{})};
 }
 
-void HostShare::require_room(Bytes for_each_chip) const {
-  const Bytes needed = for_each_chip * chips + kProcessOverhead * processes;
+void HostShare::require_room(const HostNeed& need) const {
+  const Bytes needed = need.for_each_chip * chips + need.for_each_thread * threads;
   if (needed > free) {
     throw BadInput(
         "the job needs {} of host memory for {} on {}, and {} is free; use a smaller job or more "

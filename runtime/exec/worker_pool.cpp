@@ -15,6 +15,10 @@ using Clock = std::chrono::steady_clock;
 // Waking a thread takes as long as a small kernel, so one that owns its core looks this long first.
 constexpr std::chrono::microseconds kSpin{100};
 
+// On a crowded host it offers its core a few times instead. By then the awaited chip has usually
+// had its turn, and neither has to ask the kernel for a wake-up.
+constexpr int kYields = 4;
+
 thread_local int this_thread = 0;
 
 bool spin_until(auto is_over) {
@@ -75,6 +79,11 @@ bool WorkerPool::work_once() {
 
 void WorkerPool::sleep(uint32_t seen, std::chrono::nanoseconds timeout) const {
   if (share_.exclusive && spin_until([&] { return doorbell_.rings() != seen; })) return;
+
+  for (int turn = 0; !share_.exclusive && turn < kYields; ++turn) {
+    std::this_thread::yield();
+    if (doorbell_.rings() != seen) return;
+  }
   doorbell_.wait(seen, timeout);
 }
 

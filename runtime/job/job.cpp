@@ -91,14 +91,26 @@ Report Job::report(const Timeline& timeline, const FaultBook& faults) const {
   return report;
 }
 
-Bytes Job::host_bytes_per_chip() const {
-  Bytes total = std::max(start_.scratch_size, step_.scratch_size) +
-                std::max(start_.arena_size, step_.arena_size);
+HostNeed Job::host_need() const {
+  const Executable checker =
+      workload_.check ? compile(*workload_.check, topology_, options_.precision) : Executable();
+  HostNeed need;
+  Bytes scratch;
+  Bytes arena;
+  for (const Executable* executable : {&start_, &step_, &checker}) {
+    scratch = std::max(scratch, executable->scratch_size);
+    arena = std::max(arena, executable->arena_size);
+    for (const Step& step : executable->steps) {
+      if (step.kernel)
+        need.for_each_thread = std::max(need.for_each_thread, step.kernel->host_scratch());
+    }
+  }
+  need.for_each_chip = scratch + arena;
   for (const Buffer& buffer : step_.buffers) {
     if (buffer.home == Buffer::Home::Parameter || buffer.home == Buffer::Home::Result)
-      total += buffer.size;
+      need.for_each_chip += buffer.size;
   }
-  return total;
+  return need;
 }
 
 }  // namespace podemu

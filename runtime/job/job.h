@@ -8,6 +8,7 @@
 #include "ocs/fault_book.h"
 #include "ocs/job_status.h"
 #include "runtime/compile/executable.h"
+#include "runtime/exec/host_memory.h"
 #include "runtime/job/report.h"
 #include "runtime/job/workload.h"
 
@@ -43,8 +44,7 @@ class Job {
   // The report of a timeline of this job, which kept `faults`.
   Report report(const Timeline& timeline, const FaultBook& faults) const;
 
-  // What a chip takes of the host's memory.
-  Bytes host_bytes_per_chip() const;
+  HostNeed host_need() const;
 
  private:
   Workload workload_;

@@ -1,13 +1,16 @@
 #include "runtime/job/launcher.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "base/errors.h"
@@ -26,7 +29,7 @@ constexpr const char* kControllerVariable = "PODEMU_LAUNCHER_CONTROLLER";
 constexpr const char* kNameVariable = "PODEMU_LAUNCHER_JOB";
 constexpr int kCannotStart = 127;
 
-pid_t start_mpirun(std::vector<std::string> words) {
+pid_t start_mpirun(std::vector<std::string> words, int output) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
@@ -40,8 +43,18 @@ pid_t start_mpirun(std::vector<std::string> words) {
   setsid();
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(output, STDOUT_FILENO);
   if (getppid() == launcher) execvp(argv[0], argv.data());
   _exit(kCannotStart);
+}
+
+std::atomic<pid_t> suspendable = 0;
+
+// Ctrl-Z. mpirun passes both signals on to its ranks.
+void suspend_job(int /*signal*/) {
+  kill(suspendable, SIGTSTP);
+  raise(SIGSTOP);
+  kill(suspendable, SIGCONT);
 }
 
 // On an interrupt, asks the job to stop, then tells mpirun to, then kills it. Returns its status.
@@ -49,6 +62,8 @@ int supervise(pid_t mpirun, Controller& controller) {
   std::optional<Clock::time_point> interrupted;
   bool terminated = false;
   int status = 0;
+  suspendable = mpirun;
+  const auto usual_suspend = std::signal(SIGTSTP, suspend_job);
   while (waitpid(mpirun, &status, WNOHANG) == 0) {
     std::this_thread::sleep_for(10ms);
     if (interrupts() == 0) continue;
@@ -62,6 +77,7 @@ int supervise(pid_t mpirun, Controller& controller) {
     }
     if (waited > std::chrono::seconds(3 * kSecondsToStop)) kill(mpirun, SIGKILL);
   }
+  std::signal(SIGTSTP, usual_suspend);
   if (terminated) return kInterruptedStatus;
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
@@ -85,10 +101,10 @@ int default_processes(const Topology& topology) {
   return 1;
 }
 
-int launch(const Job& job, const RunOptions& options, int processes,
-           const std::vector<std::string>& arguments) {
+Launched launch(const Job& job, const RunOptions& options, int processes,
+                const std::vector<std::string>& arguments) {
   const JobStatus status = initial_status(job, options, processes);
-  HostShare::here(job.topology().chips(), processes).require_room(job.host_bytes_per_chip());
+  HostShare::here(job.topology().chips(), processes, false).require_room(job.host_need());
   Controller controller(status, job.faults());
   const ControllerServer server(controller);
 
@@ -112,8 +128,11 @@ int launch(const Job& job, const RunOptions& options, int processes,
   log("starting {} processes", processes);
   catch_interrupts(false);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  const int exit_status = supervise(start_mpirun(words), controller);
+  const int output = memfd_create("report", MFD_CLOEXEC);
+  const int exit_status = supervise(start_mpirun(words, output), controller);
   reap_orphans();
+  std::ifstream printed(fmt::format("/proc/self/fd/{}", output));
+  close(output);
   if (exit_status == kCannotStart)
     throw JobFailure("mpirun cannot be started; install Open MPI, or use --processes 1");
   const JobStatus last = controller.status();
@@ -121,7 +140,9 @@ int launch(const Job& job, const RunOptions& options, int processes,
     throw JobFailure(
         "the job did not start; try `mpirun -n 2 hostname` to see whether MPI works here");
   }
-  if (exit_status <= 2 || exit_status == kInterruptedStatus) return exit_status;
+  if (exit_status <= 2 || exit_status == kInterruptedStatus) {
+    return {exit_status, {std::istreambuf_iterator<char>(printed), {}}};
+  }
   throw JobFailure("a chip process died ({}) in step {}, and the job with it",
                    exit_status > 128 ? fmt::format("signal {}", exit_status - 128)
                                      : fmt::format("status {}", exit_status),

@@ -71,9 +71,10 @@ std::string describe(const Incident& incident, const Topology& topology) {
   const std::string resent = incident.resent.count > 0
                                  ? fmt::format("; {} was sent again", to_string(incident.resent))
                                  : "";
-  return fmt::format("{} {} in step {} at {}: epoch {}, rerouted in {}{}", fault,
-                     fails ? "failed" : "healed", incident.moment.step,
-                     to_string(incident.moment.time), incident.epoch, to_string(incident.pause),
+  const std::string effect =
+      incident.pause.count > 0 ? "rerouted in " + to_string(incident.pause) : "no pause";
+  return fmt::format("{} {} in step {} at {}: epoch {}, {}{}", fault, fails ? "failed" : "healed",
+                     incident.moment.step, to_string(incident.moment.time), incident.epoch, effect,
                      resent);
 }
 

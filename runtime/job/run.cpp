@@ -63,15 +63,19 @@ class Driver {
     return timeline_.now().step < job_.options().steps.value_or(kMostSteps);
   }
 
-  // Obeys the controller meanwhile. Returns false if the job is to stop.
+  // Obeys the controller meanwhile. Returns false if the job is to stop. A change of the fabric
+  // belongs to the step that follows it, so that step still runs, and a replay gives the same
+  // report.
   bool wait_until(Clock::time_point due) {
     constexpr auto kOrderInterval = 20ms;
+    const size_t earlier_incidents = timeline_.incidents().size();
     while (true) {
       for (const Order& order : link_.take_orders()) {
-        if (order.kind == Order::Kind::Stop) return false;
+        stopping_ = stopping_ || order.kind == Order::Kind::Stop;
         faults_.obey(order);
       }
-      if (options_.should_stop()) return false;
+      if (stopping_ || options_.should_stop())
+        return timeline_.incidents().size() > earlier_incidents;
       timeline_.settle();
       announce();
       const Clock::time_point now = Clock::now();
@@ -158,6 +162,7 @@ class Driver {
   JobProgress progress_;
   std::vector<double> host_times_;
   size_t announced_ = 0;
+  bool stopping_ = false;
   Clock::time_point next_line_;
 };
 
@@ -204,7 +209,7 @@ std::optional<Report> run(const Job& job, const RunOptions& options) {
 
   const std::unique_ptr<World> world = join_world(options.hang_timeout);
   Pod pod(*world, job.topology(), options.hang_timeout);
-  for (const HostShare& host : pod.hosts()) host.require_room(job.host_bytes_per_chip());
+  for (const HostShare& host : pod.hosts()) host.require_room(job.host_need());
   log("{} is running on {}: {} in {}",
       options.name.empty() ? controller.status().name : options.name, job.topology().name(),
       counted(job.topology().chips(), "chip"), counted(rank.processes, "process"));

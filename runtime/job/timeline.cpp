@@ -18,17 +18,26 @@ Timeline::Timeline(const Hardware& hardware, const Executable& executable, Fault
   add_state({}, {});
 }
 
-// Returns when the ICI can be used again.
-Picoseconds Timeline::fire(const FaultChange& change, Picoseconds time) {
-  faults_.apply(change);
-  Picoseconds pause;
-  if (change.trigger.kind != Trigger::Kind::FromStart && change.state != FaultState::Cancelled) {
-    pause = hardware_.ici.table_load;
-    if (change.state == FaultState::Active) pause += hardware_.ici.fault_detection;
+// Fires the changes that `next` yields, which all fall at `time`. Together they make one new state,
+// unless no link dies or comes back. Says whether they did.
+bool Timeline::fire(Picoseconds time, const std::function<std::optional<FaultChange>()>& next) {
+  std::optional<Picoseconds> usable;
+  while (const std::optional<FaultChange> change = next()) {
+    const Link link = faults_.record(change->id).link;
+    const bool was_dead = faults_.is_dead(link);
+    faults_.apply(*change);
+    Picoseconds pause;
+    if (faults_.is_dead(link) != was_dead) {
+      if (change->trigger.kind != Trigger::Kind::FromStart) {
+        pause =
+            hardware_.ici.table_load + (was_dead ? Picoseconds{} : hardware_.ici.fault_detection);
+      }
+      usable = std::max(usable.value_or(states_.back().usable), time + pause);
+    }
+    incidents_.push_back({*change, link, faults_.epoch(), {now_.step, time}, pause});
   }
-  incidents_.push_back(
-      {change, faults_.record(change.id).link, faults_.epoch(), {now_.step, time}, pause});
-  return std::max(states_.back().usable, time + pause);
+  if (usable) add_state(time, *usable);
+  return usable.has_value();
 }
 
 void Timeline::add_state(Picoseconds onset, Picoseconds usable) {
@@ -49,26 +58,23 @@ void Timeline::keep_last_state() {
 }
 
 void Timeline::settle() {
-  std::optional<Picoseconds> usable;
-  while (const std::optional<FaultChange> change = faults_.due(now_)) {
-    usable = std::max(usable.value_or(Picoseconds{}), fire(*change, now_.time));
-  }
-  if (usable) add_state(now_.time, *usable);
+  fire(now_.time, [&] { return faults_.due(now_); });
   keep_last_state();
 }
 
 // Whether `state` has a successor that begins before `time`. Timed faults fire here, on demand.
 bool Timeline::changes_before(size_t state, Picoseconds time) {
   if (state + 1 < states_.size()) return states_[state + 1].onset < time;
-  std::optional<FaultChange> change = faults_.next_timed();
-  if (!change || change->trigger.moment.time >= time) return false;
-  const Picoseconds onset = change->trigger.moment.time;
-  Picoseconds usable;
-  for (; change && change->trigger.moment.time == onset; change = faults_.next_timed()) {
-    usable = std::max(usable, fire(*change, onset));
+  while (const std::optional<FaultChange> first = faults_.next_timed()) {
+    const Picoseconds onset = first->trigger.moment.time;
+    const auto next_at_onset = [&] {
+      const std::optional<FaultChange> change = faults_.next_timed();
+      return change && change->trigger.moment.time == onset ? change : std::nullopt;
+    };
+    if (onset >= time) break;
+    if (fire(onset, next_at_onset)) return true;
   }
-  add_state(onset, usable);
-  return true;
+  return false;
 }
 
 const Grant& Timeline::advance(int64_t most) {

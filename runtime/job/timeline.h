@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -56,7 +57,7 @@ class Timeline {
   Picoseconds price_disturbed(const Schedule& schedule, Picoseconds start, Itinerary& itinerary);
   const LinkModel::Price& price_in(size_t state, const Schedule& schedule);
   bool changes_before(size_t state, Picoseconds time);
-  Picoseconds fire(const FaultChange& change, Picoseconds time);
+  bool fire(Picoseconds time, const std::function<std::optional<FaultChange>()>& next);
   void add_state(Picoseconds onset, Picoseconds usable);
   void keep_last_state();
 

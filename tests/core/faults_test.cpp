@@ -97,6 +97,35 @@ TEST_CASE("a fault costs its pause and its detour, and healing ends that") {
         std::vector<std::string>{"--fault", "link:1,0,0:+y@step=3", "--heal", "1@step=5"});
 }
 
+TEST_CASE("a change that kills or revives no link costs nothing") {
+  const auto time_with = [](const std::vector<std::string>& faults,
+                            const std::vector<std::string>& heals) {
+    return all_reduce_job("4x4x4", {.steps = 3, .faults = faults, .heals = heals})
+        .predict()
+        .end.time;
+  };
+  CHECK(time_with({"link:1,0,0:+y@step=2"}, {"1@t=20us"}) == time_with({}, {}));
+  CHECK(time_with({"link:1,0,0:+y", "link:1,1,0:-y@t=20us"}, {"1@step=2"}) ==
+        time_with({"link:1,0,0:+y"}, {}));
+}
+
+TEST_CASE("a repair names one fault, and can be moved until it has happened") {
+  const Topology topology = parse_slice("2x2x2");
+  FaultBook book(topology);
+  book.fail("link:0,0,0:+x@step=6");
+  book.fail("link:1,0,0:-x@step=2");
+  CHECK(mentions(complaint_of([&] { book.heal("link:0,0,0:+x@step=4"); }),
+                 "faults 1 and 2; heal one by its number"));
+  book.heal("2@step=1000");
+  book.apply(book.due({2}).value());
+  CHECK(book.heal("link:0,0,0:+x@step=3") == 2);
+  book.apply(book.due({3}).value());
+  CHECK(book.dead_links().empty());
+  CHECK(mentions(complaint_of([&] { book.heal("2"); }), "healed already"));
+  book.obey({Order::Kind::Heal, "2@step=9"});
+  CHECK(book.record(2).repair.value().moment.step == 3);
+}
+
 TEST_CASE("years of steps are predicted at once, to the picosecond") {
   const Picoseconds step = all_reduce_job("2x2x2", {}).predict().end.time;
   const Report report =

@@ -45,9 +45,8 @@ std::pair<Numbers, Numbers> both_ways(Function function, DType type, const Numbe
 TEST_SUITE_BEGIN("numerics");
 
 TEST_CASE("a cap on the instruction set reaches the fallback") {
-  if (std::getenv("ONEDNN_MAX_CPU_ISA") != nullptr)
-    CHECK(best_instruction_set() < InstructionSet::Avx512Bf16);
-  CHECK(host_multiplies_bf16() == (best_instruction_set() >= InstructionSet::Avx512Bf16));
+  if (std::getenv("ONEDNN_MAX_CPU_ISA") != nullptr) CHECK_FALSE(host_multiplies_bf16());
+  MESSAGE("running on ", std::string(name(best_instruction_set())));
 }
 
 TEST_CASE("f32 rounds to bf16 as measured on a v4") {

@@ -69,3 +69,13 @@ def test_a_fault_that_never_fired_is_reported(session):
     line = "podemu run matmul --slice 1x1x2 --processes 1 --fault link:0,0,0:+z@step=9"
     assert "link:0,0,0:+z@step=9 never fired" in session.run(line).stdout
     assert session.json(line)["unfired_faults"] == ["link:0,0,0:+z@step=9"]
+
+
+def test_host_memory_counts_the_copies_that_a_product_stages(session):
+    def gibibytes_needed(precision):
+        line = "podemu run matmul --slice 4x4x4 --m 1 --k 65536 --n 65536 --dtype f32"
+        error = session.run(f"{line} --precision {precision}", status=2).stderr
+        amount, unit = error.split("needs ")[1].split()[:2]
+        return float(amount) * {"GiB": 1, "TiB": 1024}[unit]
+
+    assert gibibytes_needed("high") > 2 * gibibytes_needed("highest")

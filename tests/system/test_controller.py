@@ -114,3 +114,13 @@ def test_another_user_cannot_reach_the_controller(session, as_root):
         assert as_nobody("stat", endpoint).returncode != 0
         session.run("podctl cancel")
         assert job.report()["recoveries"] == []
+
+
+def test_a_fault_just_before_the_end_still_replays(session):
+    job = session.start(f"{ENDLESS} --processes 1 --pace 1h")
+    session.after_steps(1)
+    assert session.json("podctl fail link:1,0,0:+y")["state"] == "active"
+    session.run("podctl cancel")
+    live = job.report()
+    replay = f"podemu run {SMALL} --steps {live['steps']} {shlex.join(live['replay'])}"
+    assert outcome(session.json(replay)) == outcome(live)

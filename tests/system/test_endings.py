@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from harness import MPIRUN, SMALL, eventually
@@ -88,3 +89,21 @@ def test_a_stopped_chip_is_named(session, rank, name):
 def test_a_pause_longer_than_the_timeout_is_not_a_hang(session):
     report = session.json(f"podemu run {SMALL} --steps 2 --pace 6s --hang-timeout 2s")
     assert report["steps"] == 2
+
+
+def test_ctrl_z_suspends_the_chips_too(session):
+    job = session.start(f"{ENDLESS} --processes 2 --pace 50ms")
+    session.after_steps(1)
+    stat = Path(f"/proc/{session.rank(1)}/stat")
+    os.killpg(job.process.pid, signal.SIGTSTP)
+    eventually(lambda: stat.read_text().split()[2] == "T", "the chip to stop")
+    os.killpg(job.process.pid, signal.SIGCONT)
+    session.after_steps(session.jobs()[0]["steps_done"] + 3)
+    press_ctrl_c(job)
+    assert job.wait() == 0
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_report_that_cannot_be_written_fails(session, processes):
+    line = f"sh -c 'podemu run all-reduce --processes {processes} >/dev/full'"
+    assert "cannot be written" in session.run(line, status=1).stderr
