@@ -55,6 +55,7 @@ class Session:
             "PATH": f"{BIN}:{os.environ['PATH']}:/usr/sbin",
             "PODEMU_HOME": str(folder / "home"),
             "PODEMU_TEST_MARK": self.mark,
+            "TMPDIR": str(folder),
         }
 
     def run(self, line, status=0):
