@@ -42,6 +42,9 @@ class Kernel {
   virtual void run(Inputs inputs, Outputs outputs, Workers& workers) const = 0;
   virtual Work work(const Hardware& hardware) const = 0;
 
+  // Does now what the first run() would otherwise have to, such as generating code.
+  virtual void prepare() const {}
+
   // Host memory that the thread which calls run() keeps for it.
   virtual Bytes host_scratch() const { return {}; }
 

@@ -132,7 +132,7 @@ void HostProduct::plan_gemms() const {
 
 void HostProduct::run(const std::byte* left, const std::byte* right, std::byte* result,
                       Workers& workers) const {
-  std::call_once(planned_, [&] { plan_gemms(); });
+  prepare();
   thread_local HostBuffer scratch;
   std::byte* room = scratch.at_least(staged_size());
   const auto staged = [&](const Side& side, const std::byte* operand,

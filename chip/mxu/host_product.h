@@ -16,9 +16,12 @@ namespace podemu {
 // cut into tiles by shape alone, and k is never cut, so every sum has one order.
 class HostProduct {
  public:
-  // oneDNN is not touched until the first run, so predicting never starts it.
+  // oneDNN is not touched until prepare or run, so predicting never starts it.
   HostProduct(const Product& product, bool multiplies_bf16);
 
+  void prepare() const {
+    std::call_once(planned_, [this] { plan_gemms(); });
+  }
   Bytes staged_size() const { return left_.staged_size + right_.staged_size; }
 
   void run(const std::byte* left, const std::byte* right, std::byte* result,

@@ -16,6 +16,7 @@ class MxuKernel final : public Kernel {
 
   void run(Inputs inputs, Outputs outputs, Workers& workers) const override;
   Work work(const Hardware& hardware) const override;
+  void prepare() const override { host_.prepare(); }
   Bytes host_scratch() const override { return host_.staged_size(); }
 
  private:

@@ -18,6 +18,10 @@ void Chip::put(Handle handle, const Tensor& value) {
   std::ranges::copy(value.data, hold(handle, value.shape));
 }
 
+void Chip::put_zeros(Handle handle, const Shape& shape) {
+  std::fill_n(hold(handle, shape), shape.bytes().count, std::byte{});
+}
+
 Tensor Chip::get(Handle handle) const {
   const Held& held = held_.at(handle);
   return {held.shape, {held.memory.data(), held.memory.data() + held.shape.bytes().count}};
@@ -32,13 +36,19 @@ uint64_t Chip::hash(const std::vector<Handle>& handles) const {
   return hash;
 }
 
+void Chip::make_room(const Executable& executable) {
+  std::fill_n(scratch_.at_least(executable.scratch_size), executable.scratch_size.count,
+              std::byte{});
+  std::fill_n(transport_.arena(id_), executable.arena_size.count, std::byte{});
+}
+
 void Chip::begin(const Executable& executable, const command::Execute& order, FabricStates states) {
   arguments_.clear();
   for (const Handle handle : order.arguments) arguments_.push_back(held_.at(handle).memory.data());
   results_.clear();
   for (size_t i = 0; i < order.results.size(); ++i)
     results_.push_back(hold(order.results[i], executable.results[i]));
-  scratch_.at_least(executable.scratch_size);
+
   executable_ = &executable;
   grant_ = &order.grant;
   states_ = states;

@@ -18,10 +18,13 @@ class Chip {
   Chip(ChipId id, Transport& transport) : id_(id), transport_(transport) {}
 
   void put(Handle handle, const Tensor& value);
+  void put_zeros(Handle handle, const Shape& shape);
   Tensor get(Handle handle) const;
   void free(Handle handle) { held_.erase(handle); }
   uint64_t hash(const std::vector<Handle>& handles) const;
 
+  // Makes room for a program, and touches it, so that the first step is like the others.
+  void make_room(const Executable& executable);
   // The arguments must stay until the program has ended.
   void begin(const Executable& executable, const command::Execute& order, FabricStates states);
   // Runs until the chip would have to wait. Returns true when that ends its program.

@@ -71,8 +71,19 @@ Reply ChipProcess::run(const command::Start& order) {
 }
 
 Reply ChipProcess::run(const command::Load& order) {
-  programs_.push_back(compile(order.program, slice_->topology, order.precision));
-  slice_->transport.reserve(programs_.back().arena_size);
+  const Executable& executable =
+      programs_.emplace_back(compile(order.program, slice_->topology, order.precision));
+  slice_->transport.reserve(executable.arena_size);
+  for_each_chip([&](Chip& chip, int64_t /*number*/) { chip.make_room(executable); });
+  for (const Step& step : executable.steps) {
+    if (step.kernel) step.kernel->prepare();
+    exchange_messages();
+  }
+  return {};
+}
+
+Reply ChipProcess::run(const command::PutZeros& order) {
+  for_each_chip([&](Chip& chip, int64_t /*number*/) { chip.put_zeros(order.handle, order.shape); });
   return {};
 }
 
@@ -113,16 +124,21 @@ Reply ChipProcess::run(const command::Free& order) {
 
 Reply ChipProcess::run(const command::Hash& order) {
   Reply reply{.hashes = std::vector<uint64_t>(slice_->seats.size())};
-  pool_->parallel_for(std::ssize(reply.hashes), [&](int64_t i) {
-    reply.hashes[i] = slice_->seats[i].chip.hash(order.handles);
-    has_advanced_ = true;
-  });
+  for_each_chip(
+      [&](Chip& chip, int64_t number) { reply.hashes[number] = chip.hash(order.handles); });
   return reply;
 }
 
 Reply ChipProcess::run(const command::Measure& /*order*/) {
   return {.traffic = slice_->transport.traffic(),
           .cpu = {static_cast<double>(std::clock()) / CLOCKS_PER_SEC, gemm_cpu_seconds()}};
+}
+
+void ChipProcess::for_each_chip(const std::function<void(Chip& chip, int64_t number)>& task) {
+  pool_->parallel_for(std::ssize(slice_->seats), [&](int64_t number) {
+    task(slice_->seats[number].chip, number);
+    has_advanced_ = true;
+  });
 }
 
 // Chips, and the arenas that hold their wake-up flags, are touched only while a program runs.

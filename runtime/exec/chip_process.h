@@ -40,6 +40,7 @@ class ChipProcess {
   Reply run(const command::Start& order);
   Reply run(const command::Load& order);
   Reply run(const command::Put& order);
+  Reply run(const command::PutZeros& order);
   Reply run(const command::Execute& order);
   Reply run(const command::Get& order);
   Reply run(const command::Free& order);
@@ -49,6 +50,7 @@ class ChipProcess {
 
   void serve_until(const std::function<bool()>& is_over,
                    Clock::time_point end = Clock::time_point::max());
+  void for_each_chip(const std::function<void(Chip& chip, int64_t number)>& task);
   bool exchange_messages();
   bool resume_a_chip(int thread);
   Watchdog::Pulse pulse();

@@ -41,6 +41,12 @@ struct Put {
   void serialize(auto& archive) { archive(handle, values); }
 };
 
+struct PutZeros {
+  Handle handle;
+  Shape shape;
+  void serialize(auto& archive) { archive(handle, shape); }
+};
+
 struct Execute {
   int program = 0;
   std::vector<Handle> arguments;
@@ -76,8 +82,8 @@ struct Quit {
 }  // namespace command
 
 using Command =
-    std::variant<command::Start, command::Load, command::Put, command::Execute, command::Get,
-                 command::Free, command::Hash, command::Measure, command::Quit>;
+    std::variant<command::Start, command::Load, command::Put, command::PutZeros, command::Execute,
+                 command::Get, command::Free, command::Hash, command::Measure, command::Quit>;
 
 // The host's CPU time, for all threads.
 struct CpuTime {

@@ -83,6 +83,12 @@ Handle Pod::put(const std::vector<Tensor>& values) {
   return handle;
 }
 
+Handle Pod::put_zeros(const Shape& shape) {
+  const Handle handle = new_handle(shape);
+  ask_all(command::PutZeros{handle, shape});
+  return handle;
+}
+
 Tensor Pod::get(Handle handle, ChipId chip) {
   shape_of(handle);
   if (chip.value < 0 || chip.value >= placement_.chips) {

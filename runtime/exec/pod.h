@@ -28,11 +28,12 @@ class Pod {
 
   // One value for each chip, all of one shape.
   Handle put(const std::vector<Tensor>& values);
+  Handle put_zeros(const Shape& shape);
   Tensor get(Handle handle, ChipId chip);
   void free(Handle handle);
 
   // Returns the results. An update keeps its parameter's handle. The others get new handles, or
-  // take over those in `reuse`, which an earlier call for this program returned.
+  // take over the one at their place in `reuse`, if that has their shape.
   std::vector<Handle> execute(int program, const std::vector<Handle>& arguments,
                               const Grant& grant = {}, const std::vector<Handle>& reuse = {});
 

@@ -38,6 +38,10 @@ class Driver {
     const Precision precision = job_.options().precision;
     const int step = pod_.load(workload.step, precision);
     state_ = pod_.execute(pod_.load(workload.start, precision), {});
+    for (size_t i = 0; i < job_.step().results.size(); ++i) {
+      const std::optional<int> parameter = job_.step().replaced_parameters[i];
+      results_.push_back(parameter ? state_[*parameter] : pod_.put_zeros(job_.step().results[i]));
+    }
     const PodUsage before = pod_.usage();
     for (Clock::time_point due = Clock::now(); has_steps_left() && wait_until(due);) {
       due = Clock::now() + options_.pace;
