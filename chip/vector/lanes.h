@@ -32,6 +32,8 @@ using LaneFiller = void (*)(Lane* lanes, Lane first, Lane step, int64_t count);
 
 // Computes at full lane width; follow it with lane_narrower. Null, if the lanes need no change.
 LaneMap lane_map(Function function, DType operand, DType result);
+LaneMap lane_conversion(DType from, DType to);
+LaneMap lane_bitcast(DType from, DType to);
 // Rounds or wraps lanes to the values of `type`. Null, if that fills the lane.
 LaneMap lane_narrower(DType type);
 // Applies a reducer to lanes that each hold two bf16, as they lie in memory, and rounds.

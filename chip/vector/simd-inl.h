@@ -8,6 +8,9 @@
 
 #include <hwy/highway.h>
 
+#include <type_traits>
+
+#include "base/errors.h"
 #include "chip/vector/lanes.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -38,6 +41,79 @@ HWY_INLINE Bits round_to_bf16(Bits x) {
                                    splat(0x80000000U), splat(0xffff0000U));
   return hn::IfThenElse(hn::RebindMask(Tag<uint32_t>(), hn::IsNaN(as<float>(x))),
                         splat(0x7fc00000U), hn::And(rounded, kept));
+}
+
+template <class T>
+HWY_INLINE auto load(LaneOperand operand, int64_t index) {
+  return as<T>(hn::LoadU(Tag<uint32_t>(), operand.lanes + (index & operand.index_mask)));
+}
+
+template <class T, class Op, class... Operands>
+HWY_INLINE void map_loop(Lane* result, int64_t count, Operands... operands) {
+  const Tag<uint32_t> tag;
+  const auto step = static_cast<int64_t>(hn::Lanes(tag));
+#pragma GCC unroll 2
+  for (int64_t i = 0; i < count; i += step) {
+    hn::StoreU(as<uint32_t>(Op()(load<T>(operands, i)...)), tag, result + i);
+  }
+}
+
+template <class T, class Op>
+void map_lanes(Lane* result, const LaneOperand* operands, int64_t count) {
+  using V = hn::Vec<Tag<T>>;
+  if constexpr (requires(V a) { Op()(a); }) {
+    map_loop<T, Op>(result, count, operands[0]);
+  } else if constexpr (requires(V a) { Op()(a, a); }) {
+    map_loop<T, Op>(result, count, operands[0], operands[1]);
+  } else {
+    map_loop<T, Op>(result, count, operands[0], operands[1], operands[2]);
+  }
+}
+
+// The loop that applies `Op` to vectors of T.
+template <class T, class Op>
+LaneMap over(Op /*op*/) {
+  return map_lanes<T, Op>;
+}
+
+template <class V>
+HWY_INLINE V keeping_nan(V result, V a, V b) {
+  if constexpr (std::is_same_v<V, Floats>) {
+    return hn::IfThenElse(hn::Or(hn::IsNaN(a), hn::IsNaN(b)), hn::Add(a, b), result);
+  }
+  return result;
+}
+
+HWY_INLINE Bits as_pred(auto mask) {
+  return hn::IfThenElseZero(hn::RebindMask(Tag<uint32_t>(), mask), splat(1U));
+}
+
+// Calls use(T()) with the arithmetic type of the lanes that hold `type`.
+auto with_lane_type(DType type, auto use) {
+  if (is_float(type)) return use(float{});
+  return is_signed_integer(type) ? use(int32_t{}) : use(uint32_t{});
+}
+
+// Calls use(op) with the vector form of a reducer.
+auto with_reducer(Function reducer, auto use) {
+  switch (reducer) {
+    case Function::Add:
+      return use([](auto a, auto b) HWY_ATTR { return hn::Add(a, b); });
+    case Function::Multiply:
+      return use([](auto a, auto b) HWY_ATTR { return hn::Mul(a, b); });
+    case Function::Maximum:
+      return use([](auto a, auto b) HWY_ATTR { return keeping_nan(hn::Max(a, b), a, b); });
+    case Function::Minimum:
+      return use([](auto a, auto b) HWY_ATTR { return keeping_nan(hn::Min(a, b), a, b); });
+    case Function::And:
+      return use([](auto a, auto b) HWY_ATTR { return hn::And(a, b); });
+    case Function::Or:
+      return use([](auto a, auto b) HWY_ATTR { return hn::Or(a, b); });
+    case Function::Xor:
+      return use([](auto a, auto b) HWY_ATTR { return hn::Xor(a, b); });
+    default:
+      bug("the function is a reducer");
+  }
 }
 
 }  // namespace podemu::HWY_NAMESPACE
