@@ -77,8 +77,15 @@ TransformerConfig TransformerConfig::resolved(const Topology& topology) const {
   // Adam moves every weight by about the rate, so a wider layer needs a smaller one.
   default_to(full.learning_rate, std::min(0.01, 0.4 / static_cast<double>(d_model)));
   if (mesh.data == 0) {
-    const int64_t fsdp = std::gcd(topology.chips(), d_model);
-    full.mesh = {topology.chips() / fsdp, fsdp, 1};
+    // A batch of 0 is still to be chosen, and gcd then gives all chips.
+    const int64_t batch_shards = std::gcd(topology.chips(), batch);
+    const int64_t fsdp = std::gcd(batch_shards, d_model);
+    const int64_t tensor = topology.chips() / batch_shards;
+    if (std::gcd(full.kv_heads, std::gcd(full.d_ff, vocab)) % tensor != 0) {
+      throw BadInput("no mesh shares --batch {} and this model among {} chips; use --batch {}",
+                     batch, topology.chips(), round_up(batch, topology.chips()));
+    }
+    full.mesh = {batch_shards / fsdp, fsdp, tensor};
   }
   const auto [data, fsdp, tensor] = full.mesh;
   default_to(full.batch, round_up(kSmallestDefaultBatch, data * fsdp));

@@ -137,6 +137,16 @@ TEST_CASE("every mesh gives the one-chip loss within rounding") {
   }
 }
 
+TEST_CASE("the default mesh fits the batch that is asked for") {
+  const Topology topology = parse_slice("4x4x4");
+  const auto mesh_for = [&](const TransformerConfig& config) {
+    return to_string(config.resolved(topology).mesh);
+  };
+  CHECK(mesh_for({}) == "data=1,fsdp=64,tensor=1");
+  CHECK(mesh_for({.d_model = 48}) == "data=4,fsdp=16,tensor=1");
+  CHECK(mesh_for({.batch = 16}) == "data=1,fsdp=16,tensor=4");
+}
+
 TEST_CASE("FSDP fits a model whose weights alone exceed a chip's HBM") {
   const Topology topology = parse_slice("4x4x4");
   const Job job(transformer_workload(topology, {.layers = 30, .d_model = 8192}, 0), topology, {});

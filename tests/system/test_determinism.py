@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -109,3 +110,10 @@ def test_the_example_runs_alone_and_under_mpirun(session):
     assert last < first / 1000
     assert spread["digest"] == alone["digest"]
     assert spread["host"].startswith("8 processes")
+
+
+def test_all_processes_use_the_weakest_instruction_set(session):
+    line = f"podemu run {TRAINING} --json"
+    capped = f"env ONEDNN_MAX_CPU_ISA=AVX2 {line}"
+    mixed = json.loads(session.run(f"{MPIRUN} -n 3 {line} : -n 1 {capped}").stdout)
+    assert outcome(mixed) == outcome(session.json(f"{capped} --processes 1"))
