@@ -65,6 +65,8 @@ constexpr Picoseconds operator/(Bytes size, BytesPerSecond rate) {
 
 constexpr double to_seconds(Picoseconds time) { return static_cast<double>(time.count) / 1e12; }
 
+constexpr Picoseconds from_seconds(double seconds) { return {static_cast<Int128>(seconds * 1e12)}; }
+
 // These throw BadInput. Units are read in any letter case.
 Bytes parse_bytes(std::string_view text);           // 4096, 64MiB, 64M (binary), 1.5GB (decimal)
 Picoseconds parse_duration(std::string_view text);  // 2.5ms, 1s, 10min

@@ -44,10 +44,6 @@ std::string as_text(const FaultStatus& fault) {
   return fmt::format("{}{} {}\n", text, is_over ? "" : ", and heals", fault.repair);
 }
 
-std::string duration(double seconds) {
-  return to_string(Picoseconds{static_cast<Int128>(seconds * 1e12)});
-}
-
 std::string headline(const JobStatus& job) {
   return fmt::format("{}  {}  {} on {}, {} in {}  {} of {} steps\n", job.name, job.state,
                      job.workload, job.slice, counted(job.chips, "chip"),
@@ -59,7 +55,8 @@ std::string as_text(const JobStatus& job) {
   std::string text = headline(job);
   if (job.progress.loss) text += fmt::format("  loss {:.4f}\n", *job.progress.loss);
   text += fmt::format("  emulated time {}, the last step {}\n",
-                      duration(job.progress.emulated_seconds), duration(job.progress.step_seconds));
+                      to_string(from_seconds(job.progress.emulated_seconds)),
+                      to_string(from_seconds(job.progress.step_seconds)));
   text += fmt::format("  fabric epoch {}{}\n", job.epoch, job.faults.empty() ? ", no faults" : "");
   for (const FaultStatus& fault : job.faults) text += "  " + as_text(fault);
   return text;

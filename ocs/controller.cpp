@@ -54,8 +54,7 @@ FaultStatus Controller::fail(std::string_view text) {
 // Judges the fabric as it will stand once everything that is due has taken hold.
 void Controller::refuse_if_unwise(const FaultBook& proposed, int id) const {
   FaultBook settled = proposed;
-  const Moment now{job_.progress.steps_done,
-                   {static_cast<Int128>(job_.progress.emulated_seconds * 1e12)}};
+  const Moment now{job_.progress.steps_done, from_seconds(job_.progress.emulated_seconds)};
   while (const auto change = settled.due(now)) settled.apply(*change);
   const FaultRecord& fault = settled.record(id);
   if (fault.state != FaultState::Active) return;

@@ -107,9 +107,8 @@ std::string to_text(const Report& report) {
     row("replay with",
         fmt::format("--steps {} {}", report.end.step, fmt::join(report.replay_flags, " ")));
   row("digest", run.digest + (run.was_checked ? "; every element checked" : ""));
-  row("host",
-      fmt::format("{}, {:.3g} ms a step, {:.2f} s in all", counted(run.processes, "process"),
-                  run.host_step_seconds * 1e3, run.host_seconds));
+  row("host", fmt::format("{}, {} a step, {:.2f} s in all", counted(run.processes, "process"),
+                          to_string(from_seconds(run.host_step_seconds)), run.host_seconds));
   return text;
 }
 
