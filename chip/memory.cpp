@@ -35,9 +35,14 @@ Picoseconds op_time(const Hardware& hardware, const Work& work, std::span<const 
          std::min(traffic, compute) / blocks;
 }
 
-void require_hbm_fits(const Hardware& hardware, std::vector<HbmUse> live) {
+Bytes total_size(std::span<const HbmUse> uses) {
   Bytes total;
-  for (const HbmUse& use : live) total += use.size;
+  for (const HbmUse& use : uses) total += use.size;
+  return total;
+}
+
+void require_hbm_fits(const Hardware& hardware, std::vector<HbmUse> live) {
+  const Bytes total = total_size(live);
   if (total <= hardware.hbm.capacity) return;
 
   constexpr size_t kListed = 4;

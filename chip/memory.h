@@ -23,6 +23,8 @@ struct HbmUse {
   Bytes size;
 };
 
+Bytes total_size(std::span<const HbmUse> uses);
+
 // HBM is accounting, never a host allocation. Throws BadInput, naming the largest buffers, if
 // those that are live at once do not fit.
 void require_hbm_fits(const Hardware& hardware, std::vector<HbmUse> live);

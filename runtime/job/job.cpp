@@ -82,7 +82,7 @@ Report Job::report(const Timeline& timeline, const FaultBook& faults) const {
   const double capacity =
       to_seconds(report.mean_step_time()) * options_.hardware.peak_flops() * topology_.chips();
   if (capacity > 0) report.mfu = workload_.flops / capacity;
-  for (const HbmUse& use : step_.hbm_at_peak()) report.hbm_peak += use.size;
+  report.hbm_peak = total_size(step_.hbm_at_peak());
   for (const FaultRecord& fault : faults.records()) {
     if (fault.state == FaultState::Scheduled || fault.state == FaultState::Cancelled) {
       report.unfired_faults.push_back(fault_name(fault.link, topology_) + to_string(fault.onset));

@@ -213,9 +213,9 @@ std::optional<Report> run(const Job& job, const RunOptions& options) {
 
   const std::unique_ptr<World> world = join_world(options.hang_timeout);
   Pod pod(*world, job.topology(), options.hang_timeout);
-  for (const HostShare& host : pod.hosts()) host.require_room(job.host_need());
-  log("{} is running on {}: {} in {}",
-      options.name.empty() ? controller.status().name : options.name, job.topology().name(),
+  const HostNeed need = job.host_need();
+  for (const HostShare& host : pod.hosts()) host.require_room(need);
+  log("{} is running on {}: {} in {}", controller.status().name, job.topology().name(),
       counted(job.topology().chips(), "chip"), counted(rank.processes, "process"));
   if (job.topology().name().ends_with("-torus"))
     log("this torus is not a slice that a real pod can make");

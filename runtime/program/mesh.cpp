@@ -7,11 +7,10 @@
 
 namespace podemu {
 
-Mesh::Mesh(const Topology& topology, std::vector<MeshAxis> axes)
-    : axes_(std::move(axes)), coordinates_(topology.chips(), Dims(axes_.size())) {
+void require_covers(const std::vector<MeshAxis>& axes, const Topology& topology) {
   double chips = 1;
   std::string spelled;
-  for (const MeshAxis& axis : axes_) {
+  for (const MeshAxis& axis : axes) {
     chips *= static_cast<double>(std::max<int64_t>(axis.size, 0));
     spelled += fmt::format("{}{}={}", spelled.empty() ? "" : ",", axis.name, axis.size);
   }
@@ -20,7 +19,11 @@ Mesh::Mesh(const Topology& topology, std::vector<MeshAxis> axes)
         "the mesh {} has {} chips, and slice {} has {}; choose sizes whose product is {}", spelled,
         chips, topology.name(), topology.chips(), topology.chips());
   }
+}
 
+Mesh::Mesh(const Topology& topology, std::vector<MeshAxis> axes)
+    : axes_(std::move(axes)), coordinates_(topology.chips(), Dims(axes_.size())) {
+  require_covers(axes_, topology);
   Coord used{1, 1, 1};
   for (size_t axis = axes_.size(); axis-- > 0;) {
     int64_t placed = 1;

@@ -13,11 +13,14 @@ struct MeshAxis {
   int64_t size = 1;
 };
 
+// Throws BadInput unless the sizes multiply to the number of chips.
+void require_covers(const std::vector<MeshAxis>& axes, const Topology& topology);
+
 // Named axes laid over a slice. The last axis takes its chips along x first, then y, then z, and
 // each axis before it takes from what is left, so every group is a box of the physical torus.
 class Mesh {
  public:
-  // Throws BadInput unless the sizes multiply to the number of chips.
+  // Throws as require_covers does.
   Mesh(const Topology& topology, std::vector<MeshAxis> axes);
 
   using Axes = std::vector<std::string>;

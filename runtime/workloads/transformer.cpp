@@ -102,15 +102,10 @@ Program training_step(const TransformerConfig& config, const Mesh& mesh, int chi
 
 }  // namespace
 
-Mesh transformer_mesh(const Topology& topology, const Parallelism& parallelism) {
-  return {topology,
-          {{"data", parallelism.data}, {"fsdp", parallelism.fsdp}, {"tensor", parallelism.tensor}}};
-}
-
 Workload transformer_workload(const Topology& topology, const TransformerConfig& wanted,
                               uint64_t seed) {
   const TransformerConfig config = wanted.resolved(topology);
-  const Mesh mesh = transformer_mesh(topology, config.mesh);
+  const Mesh mesh(topology, config.mesh.axes());
   Program step = training_step(config, mesh, topology.chips(), seed);
 
   double parameters = 0;

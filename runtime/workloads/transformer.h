@@ -1,7 +1,6 @@
 #pragma once
 
 #include "runtime/job/workload.h"
-#include "runtime/program/mesh.h"
 #include "runtime/workloads/transformer_config.h"
 
 namespace podemu {
@@ -9,8 +8,6 @@ namespace podemu {
 inline constexpr double kAdamFirstDecay = 0.9;
 inline constexpr double kAdamSecondDecay = 0.99;
 inline constexpr double kAdamEpsilon = 1e-8;
-
-Mesh transformer_mesh(const Topology& topology, const Parallelism& parallelism);
 
 // Trains the transformer with Adam, on generated sequences.
 //

@@ -90,12 +90,7 @@ TransformerConfig TransformerConfig::resolved(const Topology& topology) const {
   const auto [data, fsdp, tensor] = full.mesh;
   default_to(full.batch, round_up(kSmallestDefaultBatch, data * fsdp));
 
-  if (data * fsdp * tensor != topology.chips()) {
-    throw BadInput(
-        "the mesh {} has {} chips, and slice {} has {}; choose sizes whose product is {}",
-        to_string(full.mesh), data * fsdp * tensor, topology.name(), topology.chips(),
-        topology.chips());
-  }
+  require_covers(full.mesh.axes(), topology);
   if (full.heads % full.kv_heads != 0) {
     throw BadInput("--kv-heads {} does not divide --heads {}; choose one that does", full.kv_heads,
                    full.heads);

@@ -6,6 +6,7 @@
 
 #include "chip/dtype.h"
 #include "ici/topology.h"
+#include "runtime/program/mesh.h"
 
 namespace podemu {
 
@@ -18,6 +19,10 @@ struct Parallelism {
   int64_t data = 1;    // Chips with other sequences and their own copy of the weights.
   int64_t fsdp = 1;    // Chips with other sequences, which each keep a share of the weights.
   int64_t tensor = 1;  // Chips with the same sequences and other heads, MLP columns and tokens.
+
+  std::vector<MeshAxis> axes() const {
+    return {{"data", data}, {"fsdp", fsdp}, {"tensor", tensor}};
+  }
 };
 
 // Reads data=2,fsdp=8,tensor=4. One size may be -1, for all the chips that are left.

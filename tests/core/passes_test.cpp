@@ -22,12 +22,6 @@ Picoseconds step_time(const ProgramBuilder& builder) {
   return timeline.now().time;
 }
 
-Bytes peak_of(const Executable& executable) {
-  Bytes total;
-  for (const HbmUse& use : executable.hbm_at_peak()) total += use.size;
-  return total;
-}
-
 const Groups kAll{{{0}, {1}, {2}, {3}}};
 
 }  // namespace
@@ -51,7 +45,7 @@ TEST_CASE("transposes fold into products, and buffers are reused and donated") {
   const Executable executable = compiled(builder);
   CHECK(executable.steps.size() == 20);
   CHECK(executable.scratch_size == kMiB * 2);
-  CHECK(peak_of(executable) == kMiB * 3 + Bytes{4});
+  CHECK(total_size(executable.hbm_at_peak()) == kMiB * 3 + Bytes{4});
 }
 
 TEST_CASE("an all-reduce of which each chip keeps its own block becomes a reduce-scatter") {

@@ -42,7 +42,7 @@ FirstStep first_step(const std::string& slice, const TransformerConfig& wanted) 
   const Workload workload = transformer_workload(topology, wanted, 7);
   const std::vector<OnChips> state = run_on_pod(slice, workload.start, {});
   const std::vector<OnChips> results = run_on_pod(slice, workload.step, state, Precision::Highest);
-  const Mesh mesh = transformer_mesh(topology, step.config.mesh);
+  const Mesh mesh(topology, step.config.mesh.axes());
   step.loss = results[0][0][0];
   const Groups batch_shards = mesh.groups({"data", "fsdp"});
   for (const ChipId chip : batch_shards[0])
