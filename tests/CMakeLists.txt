@@ -13,6 +13,10 @@ foreach(cap AVX512_CORE AVX2 SSE41)
   set_tests_properties(numerics_${cap} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${cap})
 endforeach()
 
+add_test(NAME pod_on_three_processes
+         COMMAND ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root --bind-to none -n 3
+                 $<TARGET_FILE:core_tests> "--test-case=a pod serves commands on handles")
+
 # Debian's pytest belongs to Debian's Python, which need not be the first on the PATH.
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 add_test(NAME system COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/system)
