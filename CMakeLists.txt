@@ -28,6 +28,7 @@ add_subdirectory(cli)
 
 if(PROJECT_IS_TOP_LEVEL)
   enable_testing()
+  pkg_check_modules(SimGrid REQUIRED IMPORTED_TARGET simgrid)
   add_subdirectory(examples)
   add_subdirectory(bench)
   add_subdirectory(tests)

@@ -5,7 +5,8 @@ CMAKE_FLAGS ?=
 PACKAGES = g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin libgrpc++-dev \
   libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libdnnl-dev libhwy-dev libspdlog-dev \
   libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libcereal-dev \
-  doctest-dev python3-pytest iproute2
+  libcsv-dev coinor-libcbc-dev liblapack-dev libblas-dev libbz2-dev zlib1g-dev \
+  doctest-dev libsimgrid-dev python3-pytest iproute2
 LINT_PACKAGES = clang-format clang-tidy git
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
@@ -19,7 +20,7 @@ python_packages = test -f $(1)/ready || { scripts/install-packages python3-venv 
 .PHONY: all configure demo test bench lint lint-tools format clean
 
 all: configure
-	@cmake --build $(BUILD) -j $(JOBS) --target podemu podctl regression
+	@cmake --build $(BUILD) -j $(JOBS) --target podemu podctl regression ring_all_gather
 
 configure:
 	@scripts/install-packages $(PACKAGES)
@@ -34,7 +35,7 @@ test: configure
 	ctest --test-dir $(BUILD) --verbose
 
 bench: all
-	@cmake --build $(BUILD) --target bare_matmul bare_all_reduce
+	@cmake --build $(BUILD) --target bare_matmul bare_all_reduce simgrid_all_reduce
 	@$(call python_packages,$(PEERS),jax)
 	PODEMU_BIN=$(BUILD)/bin $(PEERS)/bin/python bench/run.py
 

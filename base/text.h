@@ -16,6 +16,11 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 
 // A whole number from 0 up, or nothing if `text` is anything else.
 std::optional<int64_t> parse_count(std::string_view text);
+// A finite number such as 0.5 or 1e-4, or nothing.
+std::optional<double> parse_number(std::string_view text);
+
+// Users' text for a message: cut short if it is long, and without control characters.
+std::string excerpt(std::string_view text);
 
 // "1 chip", "8 chips", "8 processes".
 std::string counted(int64_t count, std::string_view noun);

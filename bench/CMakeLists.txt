@@ -4,3 +4,6 @@ target_link_libraries(bare_matmul PRIVATE onednn fmt::fmt)
 add_executable(bare_all_reduce bare_all_reduce.cpp)
 target_link_libraries(bare_all_reduce PRIVATE MPI::MPI_C fmt::fmt)
 target_compile_definitions(bare_all_reduce PRIVATE OMPI_SKIP_MPICXX)
+
+add_executable(simgrid_all_reduce simgrid_all_reduce.cpp)
+target_link_libraries(simgrid_all_reduce PRIVATE PkgConfig::SimGrid fmt::fmt)

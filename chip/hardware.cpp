@@ -15,6 +15,13 @@ Cycles parse_cycles(std::string_view text) {
   return {*count};
 }
 
+Bytes parse_positive_size(std::string_view text) {
+  if (text.ends_with("/s")) text.remove_suffix(2);
+  const Bytes size = parse_bytes(text);
+  if (size.count == 0) throw BadInput("'{}' is no bytes at all; use 1 or more", text);
+  return size;
+}
+
 }  // namespace
 
 double Hardware::peak_flops() const {
@@ -30,6 +37,14 @@ void Hardware::assume(std::string_view setting) {
     ici.table_load = parse_duration(fields[1]);
   } else if (name == "collective-launch") {
     ici.collective_launch = parse_duration(fields[1]);
+  } else if (name == "link-bandwidth") {
+    ici.payload = {parse_positive_size(fields[1]).count};
+  } else if (name == "first-hop") {
+    ici.first_hop = parse_duration(fields[1]);
+  } else if (name == "further-hop") {
+    ici.further_hop = parse_duration(fields[1]);
+  } else if (name == "packet-size") {
+    ici.packet = parse_positive_size(fields[1]);
   } else if (name == "weight-load") {
     mxu.weight_load = parse_cycles(fields[1]);
   } else if (name == "op-issue") {
@@ -37,7 +52,8 @@ void Hardware::assume(std::string_view setting) {
   } else {
     throw BadInput(
         "'{}' is not an assumption; use fault-detection=TIME, table-load=TIME, "
-        "collective-launch=TIME, weight-load=CYCLES or op-issue=CYCLES",
+        "collective-launch=TIME, link-bandwidth=SIZE/s, first-hop=TIME, further-hop=TIME, "
+        "packet-size=SIZE, weight-load=CYCLES or op-issue=CYCLES",
         setting);
   }
 }

@@ -32,7 +32,9 @@ struct LinkSpeed {
   BytesPerSecond payload = kMegabytePerSecond * 43'400;  // Probe; the wire carries 50 GB/s.
   Picoseconds first_hop = kNanosecond * 1'260;           // Probe; includes both endpoints.
   Picoseconds further_hop = kNanosecond * 470;           // Probe
-  Picoseconds collective_launch = kNanosecond * 7'250;   // Fitted to Probe's 16 KiB psum.
+  Picoseconds signal_first_hop = kNanosecond * 580;      // Probe: a DMA's credit.
+  Bytes packet{512};                                     // Assumed.
+  Picoseconds collective_launch = kNanosecond * 9'700;   // Fitted to Probe's 16 KiB psum.
   Picoseconds fault_detection = kMicrosecond * 100;      // Assumed.
   Picoseconds table_load = kMillisecond;                 // Assumed.
 };
@@ -61,7 +63,7 @@ struct Hardware {
   Picoseconds time(Cycles cycles) const { return time_at_rate(cycles.count, clock_hertz); }
   double peak_flops() const;  // In bf16.
 
-  // Overrides an unpublished figure, given as NAME=VALUE. Throws BadInput.
+  // Overrides a figure, given as NAME=VALUE. Throws BadInput.
   void assume(std::string_view setting);
 };
 

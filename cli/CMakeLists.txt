@@ -4,7 +4,8 @@ target_compile_definitions(podemu_cli PRIVATE PODEMU_VERSION="${PROJECT_VERSION}
 # CLI11 is slow to optimise, and runs once.
 target_compile_options(podemu_cli PUBLIC -O0)
 
-add_executable(podemu podemu.cpp workload_flags.cpp)
+add_executable(podemu podemu.cpp job_command.cpp topo_command.cpp fabric_flags.cpp
+               workload_flags.cpp collective_flags.cpp)
 target_link_libraries(podemu PRIVATE podemu::cli podemu::runtime)
 
 add_executable(podctl podctl.cpp)

@@ -82,10 +82,12 @@ int podctl_main(CLI::App& app, int argc, char** argv) {
   app.add_flag("--json", json, "Print one JSON object");
   const CLI::App* status = app.add_subcommand("status", "Progress, fabric epoch and faults");
   const CLI::App* jobs = app.add_subcommand("jobs", "A line for each job");
-  CLI::App* fail = app.add_subcommand("fail", "Fail a link, now or @step=N or @t=TIME");
-  fail->add_option("FAULT", fault, "Such as link:1,0,0:+y")->required();
+  CLI::App* fail = app.add_subcommand(
+      "fail", "Fail or slow a link, or fail a switch, now or @step=N or @t=TIME");
+  fail->add_option("FAULT", fault, "Such as link:1,0,0:+y, ocs:x5 or slow-link:1,0,0:+y:0.5")
+      ->required();
   CLI::App* heal = app.add_subcommand("heal", "Heal a fault, now or @step=N or @t=TIME");
-  heal->add_option("FAULT", fault, "Its link or its id")->required();
+  heal->add_option("FAULT", fault, "Its spelling or its id")->required();
   CLI::App* cancel = app.add_subcommand("cancel", "End the job after the step in hand");
   cancel->add_option("JOB", job, "The job's name, if several are running");
 

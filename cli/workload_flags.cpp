@@ -2,13 +2,13 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "runtime/workloads/collective.h"
+
 #include "runtime/workloads/transformer.h"
 
 namespace podemu {
 namespace {
 
-constexpr const char* kCollectives = "The collectives";
+constexpr const char* kCollectives = CollectiveFlags::kGroup;
 constexpr const char* kMatmul = "matmul";
 constexpr const char* kTransformer = "transformer";
 constexpr std::string_view kWorkloads =
@@ -28,10 +28,10 @@ void WorkloadFlags::add_to(CLI::App& command) {
       ->capture_default_str();
   command.add_option("--dtype", dtype_, "Element type: f32 for the collectives, bf16 for the rest")
       ->type_name("TYPE");
-  command.add_option("--bytes", bytes_, "The larger of one chip's input and output")
-      ->type_name("SIZE")
-      ->capture_default_str()
-      ->group(kCollectives);
+  command.add_option("--mesh", collective_.mesh,
+                     "Named axes. For transformer such as data=2,fsdp=8,tensor=4 (as much FSDP as "
+                     "fits); for a collective any names, with --over");
+  collective_.add_to(command);
 
   const auto size = [&](const char* group, const std::string& flag, int64_t& value,
                         const char* help, int64_t most = kLargestSize) {
@@ -60,8 +60,6 @@ void WorkloadFlags::add_to(CLI::App& command) {
   command.add_option("--mlp", mlp_, "relu, gelu or swiglu")
       ->capture_default_str()
       ->group(kTransformer);
-  command.add_option("--mesh", mesh_, "Such as data=2,fsdp=8,tensor=4 (as much FSDP as fits)")
-      ->group(kTransformer);
   const auto read_rate = [this](double rate) {
     if (!(rate > 0 && rate <= 1))
       throw BadInput("--learning-rate takes a number above 0 and up to 1, not {}", rate);
@@ -86,8 +84,15 @@ void WorkloadFlags::require_only(const CLI::App& command, const std::string& gro
   }
 }
 
-Workload WorkloadFlags::build(const CLI::App& command, const Topology& topology,
-                              Precision precision) const {
+void WorkloadFlags::require_choice_of(Algorithm algorithm) const {
+  const std::optional<CollectiveKind> kind = collective_named(name_);
+  if (kind && !runs_on_grid(*kind) && algorithm != Algorithm::Auto &&
+      algorithm != Algorithm::Direct)
+    throw BadInput("{} always sends directly; leave out --algorithm {}", name_, name(algorithm));
+}
+
+std::vector<Workload> WorkloadFlags::build(const CLI::App& command, const Topology& topology,
+                                           Precision precision) const {
   const std::optional<int64_t> seed = parse_count(seed_);
   if (!seed) throw BadInput("--seed takes a whole number from 0 up, not '{}'", seed_);
   // A precision above the default means nothing on bf16 operands.
@@ -99,21 +104,18 @@ Workload WorkloadFlags::build(const CLI::App& command, const Topology& topology,
     TransformerConfig config = transformer_;
     config.type = product_type;
     config.mlp = parse_mlp(mlp_);
-    if (mesh_) config.mesh = parse_parallelism(*mesh_, topology.chips());
-    return transformer_workload(topology, config, *seed);
+    if (collective_.mesh) config.mesh = parse_parallelism(*collective_.mesh, topology.chips());
+    return {transformer_workload(topology, config, *seed)};
   }
   if (name_ == kMatmul) {
     require_only(command, kMatmul);
-    return matmul_workload(
-        topology, {matmul_.m, matmul_.k, matmul_.n, parse_dtype(dtype_.value_or("bf16"))}, *seed);
+    if (collective_.mesh) throw BadInput("matmul has no mesh; leave out --mesh");
+    return {matmul_workload(
+        topology, {matmul_.m, matmul_.k, matmul_.n, parse_dtype(dtype_.value_or("bf16"))}, *seed)};
   }
-  for (const CollectiveKind kind :
-       {CollectiveKind::AllReduce, CollectiveKind::AllGather, CollectiveKind::ReduceScatter,
-        CollectiveKind::AllToAll, CollectiveKind::Permute}) {
-    if (name_ != name(kind)) continue;
+  if (const std::optional<CollectiveKind> kind = collective_named(name_)) {
     require_only(command, kCollectives);
-    return collective_workload(topology, kind, parse_bytes(bytes_),
-                               parse_dtype(dtype_.value_or("f32")), *seed);
+    return collective_.build(*kind, topology, dtype_, *seed);
   }
   throw BadInput("'{}' is not a workload; use {}", name_, kWorkloads);
 }

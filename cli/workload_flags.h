@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/job/workload.h"
+#include "cli/collective_flags.h"
 #include "runtime/workloads/matmul.h"
 #include "runtime/workloads/transformer_config.h"
 
@@ -16,9 +16,13 @@ class WorkloadFlags {
  public:
   void add_to(CLI::App& command);
 
-  // Throws BadInput, also for a flag of another workload.
-  Workload build(const CLI::App& command, const Topology& topology, Precision precision) const;
+  // One for each size of a range. Throws BadInput, also for a flag of another workload.
+  std::vector<Workload> build(const CLI::App& command, const Topology& topology,
+                              Precision precision) const;
   int64_t default_steps() const;
+  bool is_range() const { return collective_.is_range(); }
+  // Throws BadInput if the workload is one collective, and that cannot use this algorithm.
+  void require_choice_of(Algorithm algorithm) const;
 
  private:
   void require_only(const CLI::App& command, const std::string& group) const;
@@ -26,11 +30,10 @@ class WorkloadFlags {
   std::string name_;
   std::string seed_ = "0";
   std::optional<std::string> dtype_;
-  std::string bytes_ = "1MiB";
+  CollectiveFlags collective_;
   MatmulConfig matmul_;
   TransformerConfig transformer_;
   std::string mlp_ = "gelu";
-  std::optional<std::string> mesh_;
 };
 
 }  // namespace podemu

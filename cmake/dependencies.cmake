@@ -33,3 +33,18 @@ if(protoc_matches EQUAL -1)
           "library in ${Protobuf_PREFIX} is ${Protobuf_VERSION}. Set PKG_CONFIG_PATH or -DPROTOC "
           "so that they agree.")
 endif()
+
+find_library(CSV_LIBRARY csv REQUIRED)
+add_library(csv INTERFACE)
+target_link_libraries(csv INTERFACE ${CSV_LIBRARY})
+
+# The solvers are linked statically, with the reference LAPACK. Whichever tuned one a host prefers
+# would round by its CPU, so that routes could differ, and would start threads in every chip process.
+pkg_check_modules(Cbc REQUIRED cbc)
+add_library(coin INTERFACE)
+target_include_directories(coin SYSTEM INTERFACE ${Cbc_INCLUDE_DIRS})
+foreach(part Cbc Cgl OsiClp Clp Osi CoinUtils lapack blas bz2 z)
+  find_library(STATIC_${part} lib${part}.a HINTS ${Cbc_LIBRARY_DIRS} PATH_SUFFIXES ${part} REQUIRED)
+  target_link_libraries(coin INTERFACE ${STATIC_${part}})
+endforeach()
+target_link_libraries(coin INTERFACE -l:libgfortran.so.5)

@@ -1,2 +1,4 @@
-add_executable(regression regression.cpp)
-target_link_libraries(regression PRIVATE podemu::runtime)
+foreach(example regression ring_all_gather)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE podemu::runtime)
+endforeach()

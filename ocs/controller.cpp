@@ -12,8 +12,8 @@ constexpr int kMostFaults = 10'000;
 
 }  // namespace
 
-Controller::Controller(JobStatus job, FaultBook faults)
-    : job_(std::move(job)), faults_(std::move(faults)) {}
+Controller::Controller(JobStatus job, FaultBook faults, bool is_series)
+    : job_(std::move(job)), faults_(std::move(faults)), is_series_(is_series) {}
 
 JobStatus Controller::status() const {
   const std::lock_guard lock(mutex_);
@@ -26,12 +26,17 @@ JobStatus Controller::status() const {
 }
 
 FaultStatus Controller::describe(const FaultRecord& fault) const {
-  return {fault.id, fault_name(fault.link, faults_.topology()), std::string(name(fault.state)),
-          to_string(fault.onset), fault.repair ? to_string(*fault.repair) : ""};
+  return {fault.id, fault.fault.name, std::string(name(fault.state)), to_string(fault.onset),
+          fault.repair ? to_string(*fault.repair) : ""};
 }
 
 std::string Controller::with_trigger(std::string_view text) const {
   if (stage_ == Stage::Finished) throw BadInput("job {} has finished", job_.name);
+  if (is_series_) {
+    throw BadInput(
+        "job {} runs a range of sizes, each on a clock of its own; give it faults with --fault",
+        job_.name);
+  }
   Triggered order = parse_trigger(text);
   if (order.trigger.kind == Trigger::Kind::FromStart)
     order.trigger = Trigger::at_step(job_.progress.steps_done);
@@ -57,17 +62,15 @@ void Controller::refuse_if_unwise(const FaultBook& proposed, int id) const {
   const Moment now{job_.progress.steps_done, from_seconds(job_.progress.emulated_seconds)};
   while (const auto change = settled.due(now)) settled.apply(*change);
   const FaultRecord& fault = settled.record(id);
-  if (fault.state != FaultState::Active) return;
+  if (fault.state != FaultState::Active || !fault.fault.kills()) return;
 
   for (const FaultRecord& other : settled.records()) {
-    if (other.id != id && other.state == FaultState::Active &&
-        settled.same_cable(other.link, fault.link)) {
-      throw BadInput("{} is already down, as fault {}", fault_name(fault.link, settled.topology()),
-                     other.id);
+    if (other.id != id && other.state == FaultState::Active && other.fault.is_like(fault.fault)) {
+      throw BadInput("{} is already down, as fault {}", fault.fault.name, other.id);
     }
   }
-  if (const auto cut = describe_cut(Routes(settled.topology(), settled.dead_links()))) {
-    throw BadInput("refused, because {}; heal a link first", *cut);
+  if (const auto cut = settled.describe_cut()) {
+    throw BadInput("refused, because {}; heal a fault first", *cut);
   }
 }
 

@@ -14,8 +14,9 @@ namespace podemu {
 // What the controller decides for one job, apart from how it is reached. Any thread may call it.
 class Controller {
  public:
-  // `job` describes the job, and `faults` are those that it was started with.
-  Controller(JobStatus job, FaultBook faults);
+  // `job` describes the job, and `faults` are those that it was started with. A series of jobs
+  // under one name takes no more.
+  Controller(JobStatus job, FaultBook faults, bool is_series = false);
 
   JobStatus status() const;
 
@@ -47,6 +48,7 @@ class Controller {
   std::condition_variable changed_;
   JobStatus job_;
   FaultBook faults_;
+  bool is_series_;
   Stage stage_ = Stage::Starting;
   bool stopping_ = false;
   std::vector<Order> orders_;

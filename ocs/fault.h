@@ -1,42 +1,29 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "base/units.h"
-#include "ici/topology.h"
+#include "ici/link_health.h"
 
 namespace podemu {
 
-// A point in a job: `step` steps are done, and `time` has passed.
-struct Moment {
-  int64_t step = 0;
-  Picoseconds time;
+// What is wrong with which part of the fabric.
+struct Fault {
+  enum class Kind : uint8_t { Link, Switch, SlowLink, LossyLink };
+
+  Kind kind = Kind::Link;
+  std::string name;         // As users spell it.
+  std::vector<Link> links;  // Both directions of each cable, ascending.
+  Impairment impairment;    // Unless it kills them.
+
+  bool kills() const { return kind == Kind::Link || kind == Kind::Switch; }
+  bool is_like(const Fault& other) const { return kind == other.kind && links == other.links; }
 };
 
-// When a fault or a repair takes hold.
-struct Trigger {
-  enum class Kind : uint8_t { FromStart, Step, Time };
-
-  Kind kind = Kind::FromStart;
-  Moment moment;  // Only the part that `kind` names counts.
-
-  static Trigger at_step(int64_t step) { return {Kind::Step, {.step = step}}; }
-  bool is_due(const Moment& now) const;
-};
-
-std::string to_string(const Trigger& trigger);  // "", "@step=3" or "@t=2500us"
-
-// TARGET, TARGET@step=3 or TARGET@t=2.5ms.
-struct Triggered {
-  std::string target;
-  Trigger trigger;
-};
-
-// These throw BadInput.
-Triggered parse_trigger(std::string_view text);
-Link parse_link_fault(std::string_view target, const Topology& topology);  // link:1,2,3:+x
+// link:1,2,3:+x, ocs:x5, slow-link:1,2,3:+x:0.5 or lossy-link:1,2,3:+x:1e-4, in lower case. A
+// repair may leave out the number at the end. Throws BadInput.
+Fault parse_fault(std::string_view text, const Topology& topology, bool is_repair = false);
 
 std::string fault_name(Link link, const Topology& topology);
 

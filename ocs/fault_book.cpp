@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "ici/distances.h"
 
 namespace podemu {
 
@@ -16,8 +17,8 @@ std::string_view name(FaultState state) {
 
 int FaultBook::fail(std::string_view text) {
   const Triggered fault = parse_trigger(text);
-  const Link link = parse_link_fault(fault.target, *topology_);
-  records_.push_back({static_cast<int>(records_.size()) + 1, link, fault.trigger});
+  records_.push_back({static_cast<int>(records_.size()) + 1, parse_fault(fault.target, *topology_),
+                      fault.trigger});
   return records_.back().id;
 }
 
@@ -46,11 +47,11 @@ int FaultBook::find_unhealed(std::string_view target) const {
     if (fault.is_over()) throw BadInput("fault {} is {} already", *id, name(fault.state));
     return fault.id;
   }
-  const Link link = parse_link_fault(target, *topology_);
+  const Fault named = parse_fault(target, *topology_, true);
   for (const FaultState state : {FaultState::Active, FaultState::Scheduled}) {
     std::vector<int> ids;
     for (const FaultRecord& fault : records_) {
-      if (fault.state == state && same_cable(fault.link, link)) ids.push_back(fault.id);
+      if (fault.state == state && fault.fault.is_like(named)) ids.push_back(fault.id);
     }
     if (ids.size() == 1) return ids[0];
     if (ids.size() > 1)
@@ -58,10 +59,6 @@ int FaultBook::find_unhealed(std::string_view target) const {
                      fmt::join(ids, " and "));
   }
   throw BadInput("{} has no fault left to heal", target);
-}
-
-bool FaultBook::is_dead(Link link) const {
-  return std::ranges::any_of(dead_links(), [&](Link dead) { return same_cable(dead, link); });
 }
 
 std::vector<FaultChange> FaultBook::pending() const {
@@ -118,12 +115,22 @@ void FaultBook::apply(const FaultChange& change) {
   if (change.state != FaultState::Cancelled) ++epoch_;
 }
 
-std::vector<Link> FaultBook::dead_links() const {
+LinkHealth FaultBook::health() const {
+  LinkHealth health;
   std::vector<Link> dead;
-  for (const FaultRecord& fault : records_) {
-    if (fault.state == FaultState::Active) dead.push_back(fault.link);
+  for (const FaultRecord& record : records_) {
+    if (record.state != FaultState::Active) continue;
+    for (const Link link : record.fault.links) {
+      if (record.fault.kills()) {
+        dead.push_back(link);
+      } else {
+        health.impaired[link].speed *= record.fault.impairment.speed;
+        health.impaired[link].delivery *= record.fault.impairment.delivery;
+      }
+    }
   }
-  return dead;
+  health.dead = {*topology_, dead};
+  return health;
 }
 
 std::vector<std::string> FaultBook::replay_flags() const {
@@ -132,8 +139,7 @@ std::vector<std::string> FaultBook::replay_flags() const {
   for (const FaultRecord& fault : records_) {
     if (fault.state != FaultState::Active && fault.state != FaultState::Healed) continue;
     ++id;
-    flags.insert(flags.end(),
-                 {"--fault", fault_name(fault.link, *topology_) + to_string(fault.onset)});
+    flags.insert(flags.end(), {"--fault", fault.fault.name + to_string(fault.onset)});
     if (fault.state == FaultState::Healed && fault.repair) {
       flags.insert(flags.end(), {"--heal", std::to_string(id) + to_string(*fault.repair)});
     }
@@ -141,14 +147,16 @@ std::vector<std::string> FaultBook::replay_flags() const {
   return flags;
 }
 
-std::optional<std::string> describe_cut(const Routes& routes) {
-  const std::optional<ChipId> lost = routes.unreachable_chip();
+std::optional<std::string> FaultBook::describe_cut() const {
+  const std::optional<ChipId> lost = unreachable_chip(*topology_, health().dead);
   if (!lost) return std::nullopt;
-  const Topology& topology = routes.topology();
-  std::vector<std::string> links;
-  for (const Link link : routes.dead_links()) links.push_back(fault_name(link, topology));
+  std::vector<std::string> names;
+  for (const FaultRecord& record : records_) {
+    if (record.state == FaultState::Active && record.fault.kills())
+      names.push_back(record.fault.name);
+  }
   return fmt::format("with {} down, slice {} is cut in two: no route joins chips 0,0,0 and {}",
-                     fmt::join(links, " and "), topology.name(), topology.describe(*lost));
+                     fmt::join(names, " and "), topology_->name(), topology_->describe(*lost));
 }
 
 }  // namespace podemu

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ici/routes.h"
 #include "ocs/fault.h"
+#include "ocs/trigger.h"
 
 namespace podemu {
 
@@ -16,7 +16,7 @@ std::string_view name(FaultState state);
 
 struct FaultRecord {
   int id = 0;  // From 1, in the order given.
-  Link link;
+  Fault fault;
   Trigger onset;  // Once it has fired, this is when it did. So is `repair`.
   std::optional<Trigger> repair;
   FaultState state = FaultState::Scheduled;
@@ -50,7 +50,7 @@ class FaultBook {
 
   // These take users' text, throw BadInput and then change nothing, and return the fault's id.
   int fail(std::string_view text);
-  // A link or an id, and perhaps a trigger. It replaces a repair that is still to come.
+  // A fault or an id, and perhaps a trigger. It replaces a repair that is still to come.
   int heal(std::string_view text);
   void obey(const Order& order);
 
@@ -65,9 +65,10 @@ class FaultBook {
   const std::vector<FaultRecord>& records() const { return records_; }
   const FaultRecord& record(int id) const { return records_.at(id - 1); }
   int epoch() const { return epoch_; }
-  std::vector<Link> dead_links() const;
-  bool is_dead(Link link) const;
-  bool same_cable(Link a, Link b) const { return a == b || a == topology_->reverse(b); }
+  // As the active faults leave the links.
+  LinkHealth health() const;
+  // If they leave the slice in two parts, says which faults and chips.
+  std::optional<std::string> describe_cut() const;
 
   // Flags that give this history again: --fault ... --heal ...
   std::vector<std::string> replay_flags() const;
@@ -80,8 +81,5 @@ class FaultBook {
   std::vector<FaultRecord> records_;
   int epoch_ = 0;
 };
-
-// If `routes` leave the slice in two parts, says which links and chips.
-std::optional<std::string> describe_cut(const Routes& routes);
 
 }  // namespace podemu

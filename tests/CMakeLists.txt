@@ -6,6 +6,9 @@ target_link_libraries(core_tests PRIVATE podemu::runtime doctest::doctest)
 target_compile_definitions(core_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_compile_options(core_tests PRIVATE -O1)
 
+add_executable(simgrid_replay simgrid_replay.cpp)
+target_link_libraries(simgrid_replay PRIVATE podemu::runtime PkgConfig::SimGrid)
+
 add_test(NAME core COMMAND core_tests)
 set_tests_properties(core PROPERTIES ENVIRONMENT PODEMU_HOME=${CMAKE_CURRENT_BINARY_DIR}/home)
 foreach(cap AVX512_CORE AVX2 SSE41)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+
 #include <utility>
 
 #include "base/errors.h"
@@ -15,29 +16,29 @@ CollectiveRun::CollectiveRun(Transport& transport, ChipId chip, const Schedule& 
       schedule_(schedule),
       buffers_(buffers),
       itinerary_(itinerary),
-      states_(states),
+      all_states_(states),
       width_(width(schedule.collective().type)),
       combine_(schedule.collective().reducer, schedule.collective().type),
       start_(transport.progress(chip)) {
   schedule.partners(chip, partners_);
   std::erase_if(partners_, [&](ChipId partner) { return transport.arena(partner) == nullptr; });
-  if (schedule.collective().kind != CollectiveKind::ReduceScatter) copy_own_part();
-  if (schedule.is_left_out(chip)) {
-    std::memset(buffer(chip, Side::Output), 0, schedule.collective().elements * width_);
-  }
+  copy_own_part(false);
+  if (const std::optional<int64_t> end = schedule.output_end(chip))
+    std::memset(buffer(chip, Side::Output) + *end * width_, 0,
+                buffers.output_bytes - *end * width_);
   transport.publish(chip, progress_before(0), partners_);
   begin_round();
 }
 
 std::byte* CollectiveRun::buffer(ChipId chip, Side side) const {
-  return transport_.arena(chip) + (side == Side::Input ? buffers_.input : buffers_.output);
+  return transport_.arena(chip) + buffers_.by_side[static_cast<size_t>(side)];
 }
 
-void CollectiveRun::copy_own_part() {
-  if (const std::optional<Run> run = schedule_.own_part(chip_)) {
-    std::memcpy(buffer(chip_, Side::Output) + run->target * width_,
-                buffer(chip_, Side::Input) + run->source * width_, run->length * width_);
-  }
+void CollectiveRun::copy_own_part(bool is_last) {
+  const std::optional<OwnPart> own = schedule_.own_part(chip_);
+  if (!own || own->is_last != is_last) return;
+  std::memcpy(buffer(chip_, Side::Output) + own->run.target * width_,
+              buffer(chip_, own->source) + own->run.source * width_, own->run.length * width_);
 }
 
 bool CollectiveRun::resume() {
@@ -46,84 +47,105 @@ bool CollectiveRun::resume() {
     for (; !awaited_.empty(); awaited_.pop_back()) {
       if (!receive(awaited_.back())) return false;
     }
-    const bool chained = schedule_.phase_of(round_).chained;
-    if (++round_ == rounds || chained)
+    if (++round_ == rounds || phase().chained)
       transport_.publish(chip_, progress_before(round_), partners_);
     begin_round();
   }
   for (; !partners_.empty(); partners_.pop_back()) {
     if (!transport_.has_reached(partners_.back(), progress_before(rounds), chip_)) return false;
   }
-  if (schedule_.collective().kind == CollectiveKind::ReduceScatter) copy_own_part();
+  copy_own_part(true);
   return true;
 }
 
 void CollectiveRun::begin_round() {
   if (round_ == schedule_.rounds()) return;
+  phase_ = schedule_.phase_of(round_);
+  states_ = itinerary_.during(round_, all_states_);
   if (!transport_.sees_all_chips()) {
     schedule_.outgoing(chip_, round_, awaited_);
     for (const Transfer& transfer : awaited_) send_packets(transfer);
   }
-  schedule_.incoming(chip_, round_, awaited_);
+  schedule_.incoming(chip_, {round_, round_ + 1}, awaited_);
   std::ranges::reverse(awaited_);
 }
 
-void CollectiveRun::send_packets(const Transfer& transfer) {
-  const std::byte* source = buffer(chip_, schedule_.phase_of(round_).source);
-  for_each_attempt(
-      itinerary_.during(round_, states_), transfer.from, transfer.to, route_,
-      [&](const Attempt& attempt) {
-        if (!attempt.arrives || transport_.can_read_along(transfer.from, attempt.links)) return;
-        constexpr int64_t kRoomForRoute = 256;
-        std::string payload;
-        payload.reserve(transfer.elements * width_ + kRoomForRoute);
-        schedule_.runs(transfer, round_, runs_);
-        for (const Run& run : runs_) {
-          payload.append(reinterpret_cast<const char*>(source + run.source * width_),
-                         run.length * width_);
-        }
-        transport_.send(transfer, progress_before(round_), attempt.links, std::move(payload));
-      });
+const std::vector<Run>& CollectiveRun::runs_of(const Transfer& transfer, const Part& part) {
+  schedule_.runs(transfer, round_, runs_);
+  if (part.elements == transfer.elements) return runs_;
+  int64_t start = 0;
+  for (Run& run : runs_) {
+    const int64_t first = std::clamp<int64_t>(part.first - start, 0, run.length);
+    const int64_t end = std::clamp<int64_t>(part.first + part.elements - start, 0, run.length);
+    start += run.length;
+    run = {run.source + first, run.target + first, end - first};
+  }
+  return runs_;
 }
 
-bool CollectiveRun::receive(const Transfer& transfer) {
-  const Phase& phase = schedule_.phase_of(round_);
-  const Bytes size{transfer.elements * width_};
-  Route lost;  // Lost attempts have no reader, so they are counted here and never sent.
-  for_each_attempt(itinerary_.during(round_, states_), transfer.from, transfer.to, route_,
-                   [&](const Attempt& attempt) {
-                     if (!attempt.arrives)
-                       lost.insert(lost.end(), attempt.links.begin(), attempt.links.end());
-                   });
-
-  if (transport_.can_read_along(transfer.from, route_)) {
-    const int needed_round = phase.chained ? round_ : phase.first_round;
-    if (!transport_.has_reached(transfer.from, progress_before(needed_round), chip_)) return false;
-    const std::byte* source = buffer(transfer.from, phase.source);
-    schedule_.runs(transfer, round_, runs_);
-    for (const Run& run : runs_) write(run, source + run.source * width_);
-    transport_.count(route_, size);
-  } else {
-    const std::optional<std::string> payload = transport_.take(transfer, progress_before(round_));
-    if (!payload) return false;
-    if (std::ssize(*payload) != size.count) {
-      const Topology& topology = states_[0]->topology();
-      throw JobFailure(
-          "chip {} sent {} bytes where chip {} expected {}; run the same podemu on every host",
-          topology.describe(transfer.from), payload->size(), topology.describe(chip_), size.count);
+void CollectiveRun::send_packets(const Transfer& transfer) {
+  const std::byte* source = buffer(chip_, phase().source);
+  for_each_attempt(states_, phase_, transfer, path_, [&](const Attempt& attempt) {
+    const Part& part = attempt.part;
+    if (!attempt.arrives() || transport_.can_read_along(transfer.from, part.path)) return;
+    constexpr int64_t kRoomForPath = 256;
+    std::string payload;
+    payload.reserve(part.elements * width_ + kRoomForPath);
+    for (const Run& run : runs_of(transfer, part)) {
+      payload.append(reinterpret_cast<const char*>(source + run.source * width_),
+                     run.length * width_);
     }
-    const auto* next = reinterpret_cast<const std::byte*>(payload->data());
-    schedule_.runs(transfer, round_, runs_);
-    for (const Run& run : runs_) write(run, std::exchange(next, next + run.length * width_));
-  }
-  transport_.count(lost, size);
+    payload.resize(part.elements * width_);
+    transport_.send(
+        {transfer.to, progress_before(round_), transfer.from, transfer.stream, part.first},
+        part.path, std::move(payload));
+  });
+}
+
+// Lost attempts have no reader, so they are counted here and never sent.
+bool CollectiveRun::receive(const Transfer& transfer) {
+  int number = 0;
+  for_each_attempt(states_, phase_, transfer, path_, [&](const Attempt& attempt) {
+    if (number++ != attempts_done_) return;
+    if (!attempt.arrives())
+      transport_.count(transfer.from, attempt.crossed(), {attempt.part.elements * width_});
+    if (!attempt.arrives() || receive(transfer, attempt.part)) ++attempts_done_;
+  });
+  if (attempts_done_ < number) return false;
+  attempts_done_ = 0;
   return true;
 }
 
-void CollectiveRun::write(const Run& run, const std::byte* arriving) const {
-  const Phase& phase = schedule_.phase_of(round_);
-  std::byte* target = buffer(chip_, phase.target) + run.target * width_;
-  if (phase.combines) {
+bool CollectiveRun::receive(const Transfer& transfer, const Part& part) {
+  const Bytes size{part.elements * width_};
+  if (transport_.can_read_along(transfer.from, part.path)) {
+    const int needed_round = phase().chained ? round_ : phase().rounds.first;
+    if (!transport_.has_reached(transfer.from, progress_before(needed_round), chip_)) return false;
+    const std::byte* source = buffer(transfer.from, phase().source);
+    for (const Run& run : runs_of(transfer, part))
+      write(transfer, run, source + run.source * width_);
+    transport_.count(transfer.from, part.path, size);
+    return true;
+  }
+  const std::optional<std::string> payload =
+      transport_.take({chip_, progress_before(round_), transfer.from, transfer.stream, part.first});
+  if (!payload) return false;
+  if (std::ssize(*payload) != size.count) {
+    const Topology& topology = states_[0].routes->topology();
+    throw JobFailure(
+        "chip {} sent {} bytes where chip {} expected {}; run the same podemu on every host",
+        topology.describe(transfer.from), payload->size(), topology.describe(chip_), size.count);
+  }
+  const auto* next = reinterpret_cast<const std::byte*>(payload->data());
+  for (const Run& run : runs_of(transfer, part))
+    write(transfer, run, std::exchange(next, next + run.length * width_));
+  return true;
+}
+
+void CollectiveRun::write(const Transfer& transfer, const Run& run,
+                          const std::byte* arriving) const {
+  std::byte* target = buffer(chip_, phase().target) + run.target * width_;
+  if (transfer.combines) {
     combine_(target, target, arriving, run.length);
   } else {
     std::memcpy(target, arriving, run.length * width_);

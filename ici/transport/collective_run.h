@@ -4,15 +4,15 @@
 
 #include "chip/vector/combiner.h"
 #include "ici/collectives/schedule.h"
-#include "ici/itinerary.h"
+#include "ici/routing/itinerary.h"
 #include "ici/transport/transport.h"
 
 namespace podemu {
 
 // Where a collective's buffers lie in each chip's arena. All chips have them at the same place.
 struct ArenaOffsets {
-  int64_t input = 0;
-  int64_t output = 0;
+  std::array<int64_t, 3> by_side{};
+  int64_t output_bytes = 0;
 };
 
 // One chip's part in one collective, as a task that stops wherever it would have to wait.
@@ -29,27 +29,34 @@ class CollectiveRun {
  private:
   std::byte* buffer(ChipId chip, Side side) const;
   uint64_t progress_before(int round) const { return start_ + 1 + round; }
-  void copy_own_part();
+  const Phase& phase() const { return schedule_.phases()[phase_]; }
+  void copy_own_part(bool is_last);
   void begin_round();
   void send_packets(const Transfer& transfer);
   bool receive(const Transfer& transfer);
-  void write(const Run& run, const std::byte* arriving) const;
+  bool receive(const Transfer& transfer, const Part& part);
+  // The runs that hold a part's elements. They are valid until the next call.
+  const std::vector<Run>& runs_of(const Transfer& transfer, const Part& part);
+  void write(const Transfer& transfer, const Run& run, const std::byte* arriving) const;
 
   Transport& transport_;
   ChipId chip_;
   const Schedule& schedule_;
   ArenaOffsets buffers_;
   const Itinerary& itinerary_;
-  FabricStates states_;
+  FabricStates all_states_;
   int64_t width_;
   Combiner combine_;
   uint64_t start_;
 
   int round_ = 0;
+  int phase_ = 0;
+  FabricStates states_;            // That this round meets.
   std::vector<Transfer> awaited_;  // What has yet to arrive in this round, the next one last.
+  int attempts_done_ = 0;          // Of that next one.
   std::vector<ChipId> partners_;
   std::vector<Run> runs_;
-  Route route_;
+  Path path_;
 };
 
 }  // namespace podemu

@@ -5,18 +5,17 @@
 
 #include "base/errors.h"
 #include "chip/host_buffer.h"
+#include "ici/routing/path_book.h"
 
 namespace podemu {
 namespace {
 
-// A packet is its payload, the links still to cross with the next one last, and then this. So each
-// hop only shortens it. It carries its route because a relay may be at another point of the job.
+// A packet is its payload, the ports still to take with the next one last, and then this. So each
+// hop only shortens it. It carries its path because a relay may be at another point of the job.
 struct Trailer {
-  uint64_t progress;
-  int64_t payload_bytes;
-  ChipId from;
-  ChipId to;
-  int64_t stream;
+  PacketKey key;
+  int64_t payload_bytes = 0;
+  ChipId at;
 };
 
 template <class Value>
@@ -59,10 +58,13 @@ void Transport::reserve(Bytes size) {
   }
 }
 
-bool Transport::can_read_along(ChipId from, std::span<const Link> route) const {
-  return sees_all_chips_ || (arena(from) != nullptr && std::ranges::all_of(route, [&](Link link) {
-                               return arena(topology_.peer(link)) != nullptr;
-                             }));
+bool Transport::can_read_along(ChipId from, std::span<const Port> path) const {
+  if (sees_all_chips_) return true;
+  bool sees_all = true;
+  const auto look = [&](ChipId chip, Port /*port*/) {
+    sees_all = sees_all && arena(chip) != nullptr;
+  };
+  return arena(follow(topology_, from, path, look)) != nullptr && sees_all;
 }
 
 // Publishing and waiting each write their own side and then read the other's, in sequentially
@@ -98,15 +100,15 @@ std::optional<ChipId> Transport::awaited_by(ChipId chip) const {
   return awaited < 0 ? std::nullopt : std::optional(ChipId{awaited});
 }
 
-void Transport::count(std::span<const Link> links, Bytes size) {
-  for (const Link link : links)
-    link_bytes_[link.index()].fetch_add(size.count, std::memory_order_relaxed);
+void Transport::count(ChipId from, std::span<const Port> path, Bytes size) {
+  follow(topology_, from, path, [&](ChipId chip, Port port) {
+    link_bytes_[Link::of(chip, port).index()].fetch_add(size.count, std::memory_order_relaxed);
+  });
 }
 
-void Transport::send(const Transfer& transfer, uint64_t progress, std::span<const Link> route,
-                     std::string payload) {
-  const Trailer trailer{progress, std::ssize(payload), transfer.from, transfer.to, transfer.stream};
-  std::for_each(route.rbegin(), route.rend(), [&](Link link) { push(payload, link.index()); });
+void Transport::send(const PacketKey& key, std::span<const Port> path, std::string payload) {
+  const Trailer trailer{key, std::ssize(payload), key.from};
+  payload.append(path.rbegin(), path.rend());
   push(payload, trailer);
   forward(std::move(payload), false);
 }
@@ -115,31 +117,30 @@ void Transport::accept(std::string packet) { forward(std::move(packet), true); }
 
 // Carries a packet over the links between this process's chips, until it leaves or ends.
 void Transport::forward(std::string packet, bool is_relayed) {
-  const auto trailer = pop<Trailer>(packet);
+  auto trailer = pop<Trailer>(packet);
   const Bytes size{trailer.payload_bytes};
   std::unique_lock lock(mail_mutex_);
   for (; std::ssize(packet) > size.count; is_relayed = true) {
-    const Link link = Link::at(pop<int>(packet));
-    count({&link, 1}, size);
-    if (is_relayed) relayed_[link.chip.value] += size;
-    const int process = placement_.process_of(topology_.peer(link));
+    const auto port = pop<Port>(packet);
+    count(trailer.at, {&port, 1}, size);
+    if (is_relayed) relayed_[trailer.at.value] += size;
+    trailer.at = topology_.peer(trailer.at, port);
+    const int process = placement_.process_of(trailer.at);
     if (process == world_.process()) continue;
     push(packet, trailer);
     outbox_.push_back({process, Channel::Packet, std::move(packet)});
     lock.unlock();
     return world_.doorbell(world_.process())->ring();
   }
-  const PacketKey key{trailer.to.value, trailer.progress, trailer.from.value, trailer.stream};
-  check(mailbox_.emplace(key, std::move(packet)).second, "a transfer arrives once");
+  check(mailbox_.emplace(trailer.key, std::move(packet)).second, "a transfer arrives once");
   lock.unlock();
-  wake(trailer.to);
+  wake(trailer.key.to);
 }
 
-std::optional<std::string> Transport::take(const Transfer& transfer, uint64_t progress) {
+std::optional<std::string> Transport::take(const PacketKey& key) {
   const std::lock_guard lock(mail_mutex_);
-  auto found =
-      mailbox_.extract({transfer.to.value, progress, transfer.from.value, transfer.stream});
-  sites_[transfer.to.value].slot->awaited_chip = found ? -1 : transfer.from.value;
+  auto found = mailbox_.extract(key);
+  sites_[key.to.value].slot->awaited_chip = found ? -1 : key.from.value;
   return found ? std::optional(std::move(found.mapped())) : std::nullopt;
 }
 

@@ -8,8 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "ici/collectives/schedule.h"
-#include "ici/link_model.h"
+#include "ici/timing/link_bytes.h"
 #include "ici/transport/placement.h"
 #include "ici/transport/world.h"
 
@@ -21,6 +20,17 @@ struct Traffic {
   std::vector<Bytes> relayed;  // By chip: packets of others that it received and sent on.
 
   void serialize(auto& archive) { archive(links, relayed); }
+};
+
+// Tells a packet from all others: the progress of its round, and where in its transfer it starts.
+struct PacketKey {
+  ChipId to;
+  uint64_t progress = 0;
+  ChipId from;
+  int stream = 0;
+  int64_t first = 0;
+
+  auto operator<=>(const PacketKey&) const = default;
 };
 
 // One process's end of the ICI. A chip reaches another's buffers in one of two ways:
@@ -41,7 +51,7 @@ class Transport {
   void reserve(Bytes size);
   // Null for a chip whose memory this process cannot see.
   std::byte* arena(ChipId chip) const { return sites_[chip.value].arena; }
-  bool can_read_along(ChipId from, std::span<const Link> route) const;
+  bool can_read_along(ChipId from, std::span<const Port> path) const;
   bool sees_all_chips() const { return sees_all_chips_; }
 
   // A chip's progress only grows, and all chips count it alike.
@@ -51,11 +61,9 @@ class Transport {
   // If not, `waiter` is woken when it has.
   bool has_reached(ChipId awaited, uint64_t progress, ChipId waiter);
 
-  // A packet is known by the progress of its round, its sender and its stream.
-  void send(const Transfer& transfer, uint64_t progress, std::span<const Link> route,
-            std::string payload);
+  void send(const PacketKey& key, std::span<const Port> path, std::string payload);
   // If it has not come yet, its receiver is woken when it does.
-  std::optional<std::string> take(const Transfer& transfer, uint64_t progress);
+  std::optional<std::string> take(const PacketKey& key);
 
   void wake(ChipId chip);
   // Whether the chip was woken since the last take_wake_up.
@@ -63,7 +71,7 @@ class Transport {
   bool take_wake_up(ChipId chip) { return sites_[chip.value].slot->awake.exchange(false); }
   std::optional<ChipId> awaited_by(ChipId chip) const;
 
-  void count(std::span<const Link> links, Bytes size);
+  void count(ChipId from, std::span<const Port> path, Bytes size);
 
   // Hands packets to the World, and says whether there were any.
   bool flush();
@@ -83,8 +91,6 @@ class Transport {
     std::byte* arena = nullptr;
     Doorbell* doorbell = nullptr;
   };
-
-  using PacketKey = std::tuple<int32_t, uint64_t, int32_t, int>;  // To, progress, from, stream.
 
   void forward(std::string packet, bool is_relayed);
 

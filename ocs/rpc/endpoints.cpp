@@ -13,6 +13,7 @@
 #include <random>
 
 #include "base/errors.h"
+#include "base/home.h"
 #include "ici/transport/world.h"
 
 namespace podemu {
@@ -21,10 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path home() {
-  for (const auto& [variable, below] : {std::pair{"PODEMU_HOME", ""}, {"HOME", ".podemu"}}) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0') return fs::absolute(value) / below;
-  }
+  if (const std::optional<fs::path> home = podemu_home()) return *home;
   throw BadInput("HOME is not set; set PODEMU_HOME to a folder of your own");
 }
 

@@ -159,6 +159,9 @@ class BufferPlanner {
     const int input = buffer_of_[step.inputs[0]];
     const int output = buffer_of_[step.outputs[0]];
     step.arena_output = in_arena(output, buffers_[output].is_temporary());
+    const Bytes work{step.schedule->work_elements() * width(step.schedule->collective().type)};
+    step.arena_work =
+        work.count == 0 ? step.arena_output : add({Home::Arena, 0, work, "", at_, at_, true});
     const CollectiveKind kind = step.schedule->collective().kind;
     if (kind == CollectiveKind::AllReduce) {
       step.arena_input = step.arena_output;

@@ -8,13 +8,20 @@
 
 namespace podemu {
 
-Executable compile(const Program& program, const Topology& topology, Precision precision) {
+Program prepare(const Program& program, const Topology& topology, const LinkSpeed& speed,
+                Algorithm algorithm) {
   if (program.chips != topology.chips()) {
     throw BadInput("the program was built for {} chips, and slice {} has {}", program.chips,
                    topology.name(), topology.chips());
   }
-  Executable executable =
-      lower(simplify(form_reduce_scatters(simplify(program), topology)), topology, precision);
+  check_semaphores(program);
+  Program prepared = simplify(form_reduce_scatters(simplify(program), topology));
+  choose_algorithms(prepared, topology, speed, algorithm);
+  return prepared;
+}
+
+Executable compile(const Program& program, const Topology& topology, Precision precision) {
+  Executable executable = lower(prepare(program, topology), topology, precision);
   overlap_collectives(executable);
   plan_buffers(executable);
   return executable;

@@ -33,8 +33,9 @@ struct Buffer {
   bool is_temporary() const { return home == Home::Scratch || home == Home::Arena; }
 };
 
-// A kernel or a collective. The host runs steps strictly in order. On the emulated chip a
-// collective only starts at its place, and runs beside the steps that follow until one awaits it.
+// A kernel, a collective, or with neither a wait on a semaphore. The host runs steps strictly in
+// order. On the emulated chip a collective only starts at its place, and runs beside the steps that
+// follow until one awaits it.
 struct Step {
   std::shared_ptr<const Kernel> kernel;
   std::shared_ptr<const Schedule> schedule;
@@ -46,11 +47,17 @@ struct Step {
   // The buffers in the arena that a collective works on: its input and output, or copies of them.
   int arena_input = 0;
   int arena_output = 0;
+  int arena_work = 0;
+  int schedule_number = 0;
+
+  bool communicates() const { return schedule != nullptr; }
+  bool is_wait() const { return !kernel && !schedule; }
 };
 
 // A program made ready for a slice. The executor takes values from it, and the timeline takes time.
 struct Executable {
   std::vector<Step> steps;
+  std::vector<std::shared_ptr<const Schedule>> schedules;  // Each once.
   std::vector<Buffer> buffers;
   std::vector<Tensor> constants;
   std::vector<Shape> parameters;
@@ -64,8 +71,13 @@ struct Executable {
   std::vector<HbmUse> hbm_at_peak() const;
 };
 
-// The outcome depends on nothing but the arguments, so each process can compile for itself.
-// `precision` is for the dots that name none.
+// Checks and rewrites a program, and gives each collective its algorithm. That takes routes, so the
+// lead does it for all processes. Doing it again changes nothing. Throws BadInput.
+Program prepare(const Program& program, const Topology& topology, const LinkSpeed& speed = {},
+                Algorithm algorithm = Algorithm::Auto);
+
+// Prepares the program too. The outcome depends on nothing but the arguments, so each process can
+// compile for itself. `precision` is for the dots that name none.
 Executable compile(const Program& program, const Topology& topology, Precision precision);
 
 }  // namespace podemu

@@ -12,7 +12,8 @@ class ViewFolder {
       node_ = &node;
       const bool is_empty = node.shape.elements() == 0 &&
                             !std::holds_alternative<op::Parameter>(node.op) &&
-                            !std::holds_alternative<op::Communicate>(node.op);
+                            !std::holds_alternative<op::Communicate>(node.op) &&
+                            !std::holds_alternative<op::Wait>(node.op);
       accesses_.push_back(is_empty ? add({op::Constant{{node.shape, {}}}, node.shape})
                                    : std::visit([&](const auto& op) { return fold(op); }, node.op));
     }

@@ -76,6 +76,7 @@ class Fuser {
   std::vector<Cluster> fuse() {
     for (const int result : graph_.results) uses_[result].push_back({});
     for (int node = static_cast<int>(graph_.nodes.size()) - 1; node >= 0; --node) {
+      if (std::holds_alternative<op::Wait>(graph_.nodes[node].op)) uses_[node].push_back({});
       if (!graph_.nodes[node].operands.empty() && !uses_[node].empty()) place(node);
     }
     std::vector<Cluster> clusters;

@@ -86,12 +86,16 @@ class Lowering {
 
   // Equal collectives share a schedule, so that the timeline prices it once.
   Step step_for(const op::Communicate& op) {
-    const Collective collective{op.kind, op.reducer, node_->shape.type,
-                                std::max(node_->shape.elements(), operand(0).elements())};
-    std::shared_ptr<const Schedule>& schedule = schedules_[{collective, op.groups}];
-    if (!schedule) schedule = make_schedule(topology_, collective, program_.groups[op.groups]);
-    return {.schedule = schedule};
+    std::vector<std::shared_ptr<const Schedule>>& schedules = executable_.schedules;
+    const auto [known, is_new] =
+        schedule_numbers_.try_emplace({collective_of(op, operand(0), node_->shape), op.groups},
+                                      static_cast<int>(schedules.size()));
+    if (is_new)
+      schedules.push_back(make_schedule(topology_, known->first.first, program_.groups[op.groups]));
+    return {.schedule = schedules[known->second], .schedule_number = known->second};
   }
+
+  static Step step_for(const op::Wait& /*op*/) { return {}; }
 
   Step step_for(const op::Concatenate& op) const {
     std::vector<Shape> pieces(node_->operands.size());
@@ -122,7 +126,7 @@ class Lowering {
   const FlatNode* node_ = nullptr;
   Executable executable_;
   std::map<int, int> buffers_;  // By node.
-  std::map<std::pair<Collective, int>, std::shared_ptr<const Schedule>> schedules_;
+  std::map<std::pair<Collective, int>, int> schedule_numbers_;
 };
 
 }  // namespace

@@ -11,6 +11,11 @@ namespace {
 // about a transformer layer; more would keep more of its buffers in HBM.
 constexpr int kOverlappedProducts = 6;
 
+// DMAs and signals start and are awaited where the program says.
+bool is_movable(const Step& step) {
+  return step.communicates() && !is_explicit(step.schedule->collective().kind);
+}
+
 std::vector<int> producers_of_buffers(const Executable& executable) {
   std::vector<int> producers(executable.buffers.size(), -1);
   for (int step = 0; step < std::ssize(executable.steps); ++step) {
@@ -38,10 +43,12 @@ void start_early(Executable& executable) {
     follows[step] = std::min(follows[step], limit);
   };
   std::vector<int> products(kOverlappedProducts + 1, -1);
+  int last_wait = -1;
   for (int step = 0; step < std::ssize(steps); ++step) {
     if (steps[step].uses_mxu) products.push_back(step);
-    if (!steps[step].schedule) continue;
-    const int limit = products[products.size() - 1 - kOverlappedProducts];
+    if (steps[step].is_wait()) last_wait = step;
+    if (!is_movable(steps[step])) continue;
+    const int limit = std::max(last_wait, products[products.size() - 1 - kOverlappedProducts]);
     const int input = steps[step].inputs[0];
     const int feeder = producers[input];
     if (feeder >= 0 && !steps[feeder].uses_mxu && steps[feeder].outputs.size() == 1 &&
@@ -75,7 +82,7 @@ void await_late(Executable& executable) {
       const int producer = producers[buffer];
       if (producer >= 0 && executable.steps[producer].schedule) step.awaits.push_back(producer);
     }
-    if (step.schedule) in_flight.push_back({index, products});
+    if (is_movable(step)) in_flight.push_back({index, products});
     if (step.uses_mxu) ++products;
     for (; !in_flight.empty() && products - in_flight.front().products_before > kOverlappedProducts;
          in_flight.pop_front()) {

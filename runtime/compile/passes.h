@@ -10,11 +10,19 @@
 
 namespace podemu {
 
+// Throws BadInput if a DMA's result is read before a wait has ordered it, or is never awaited.
+void check_semaphores(const Program& program);
+
 // Drops what no result needs, and computes equal things once.
 Program simplify(const Program& program);
 
 // Where each chip keeps only its own block of an all-reduce, makes that a reduce-scatter.
 Program form_reduce_scatters(Program program, const Topology& topology);
+
+// Gives each collective that has none the `forced` algorithm, or else the quickest.
+void choose_algorithms(Program& program, const Topology& topology, const LinkSpeed& speed,
+                       Algorithm forced);
+Collective collective_of(const op::Communicate& op, const Shape& input, const Shape& output);
 
 // An operand: the array that a node computes, read through a layout.
 struct Access {

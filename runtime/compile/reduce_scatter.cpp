@@ -67,7 +67,8 @@ std::optional<int64_t> scattered_dimension(const Program& program, const Node& s
   const std::vector<double> starts = on_each_chip(program, slice.operands[1 + dimension], topology);
   for (const std::vector<ChipId>& group : groups) {
     for (int64_t rank = 0; rank < std::ssize(group); ++rank) {
-      if (starts[group[rank].value] != static_cast<double>(rank * slice.shape.dims[dimension]))
+      if (group.size() != groups[0].size() ||
+          starts[group[rank].value] != static_cast<double>(rank * slice.shape.dims[dimension]))
         return std::nullopt;
     }
   }

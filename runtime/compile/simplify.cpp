@@ -11,8 +11,9 @@ std::vector<bool> needed_nodes(const Program& program) {
   for (const ProgramResult& result : program.results) needed[result.node] = true;
   for (size_t index = needed.size(); index-- > 0;) {
     const Node& node = program.nodes[index];
-    // An unused parameter still takes up HBM.
-    if (std::holds_alternative<op::Parameter>(node.op)) needed[index] = true;
+    // An unused parameter still takes up HBM, and a wait takes time.
+    if (std::holds_alternative<op::Parameter>(node.op) || std::holds_alternative<op::Wait>(node.op))
+      needed[index] = true;
     if (!needed[index]) continue;
     for (const int operand : node.operands) needed[operand] = true;
   }

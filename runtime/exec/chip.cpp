@@ -42,7 +42,8 @@ void Chip::make_room(const Executable& executable) {
   std::fill_n(transport_.arena(id_), executable.arena_size.count, std::byte{});
 }
 
-void Chip::begin(const Executable& executable, const command::Execute& order, FabricStates states) {
+void Chip::begin(const Executable& executable, const command::Execute& order,
+                 std::span<const std::vector<Carriage>> states) {
   arguments_.clear();
   for (const Handle handle : order.arguments) arguments_.push_back(held_.at(handle).memory.data());
   results_.clear();
@@ -50,7 +51,7 @@ void Chip::begin(const Executable& executable, const command::Execute& order, Fa
     results_.push_back(hold(order.results[i], executable.results[i]));
 
   executable_ = &executable;
-  grant_ = &order.grant;
+  itineraries_ = &order.itineraries;
   states_ = states;
   next_step_ = 0;
 }
@@ -80,7 +81,7 @@ bool Chip::resume(Workers& workers) {
     const Step& step = executable_->steps[next_step_];
     if (step.kernel) {
       run_kernel(step, workers);
-    } else if (!run_collective(step)) {
+    } else if (step.communicates() && !run_collective(step)) {
       return false;
     }
   }
@@ -103,12 +104,15 @@ bool Chip::run_collective(const Step& step) {
   };
   if (!collective_) {
     static const Itinerary kUndisturbed;
-    const auto itinerary = grant_->itineraries.find(static_cast<int>(next_step_));
+    const auto itinerary = itineraries_->find(static_cast<int>(next_step_));
     copy(step.inputs[0], step.arena_input);
     collective_.emplace(
         transport_, id_, *step.schedule,
-        ArenaOffsets{buffers[step.arena_input].place, buffers[step.arena_output].place},
-        itinerary == grant_->itineraries.end() ? kUndisturbed : itinerary->second, states_);
+        ArenaOffsets{{buffers[step.arena_input].place, buffers[step.arena_output].place,
+                      buffers[step.arena_work].place},
+                     buffers[step.arena_output].size.count},
+        itinerary == itineraries_->end() ? kUndisturbed : itinerary->second,
+        states_[step.schedule_number]);
   }
   if (!collective_->resume()) return false;
   collective_.reset();

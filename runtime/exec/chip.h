@@ -26,7 +26,9 @@ class Chip {
   // Makes room for a program, and touches it, so that the first step is like the others.
   void make_room(const Executable& executable);
   // The arguments must stay until the program has ended.
-  void begin(const Executable& executable, const command::Execute& order, FabricStates states);
+  // `states` are by schedule.
+  void begin(const Executable& executable, const command::Execute& order,
+             std::span<const std::vector<Carriage>> states);
   // Runs until the chip would have to wait. Returns true when that ends its program.
   bool resume(Workers& workers);
 
@@ -47,8 +49,8 @@ class Chip {
   HostBuffer scratch_;
 
   const Executable* executable_ = nullptr;  // Null while the chip is idle.
-  const Grant* grant_ = nullptr;
-  FabricStates states_;
+  const Itineraries* itineraries_ = nullptr;
+  std::span<const std::vector<Carriage>> states_;
   std::vector<std::byte*> arguments_;
   std::vector<std::byte*> results_;
   size_t next_step_ = 0;

@@ -7,7 +7,6 @@
 #include "base/errors.h"
 #include "chip/host_cpu.h"
 #include "chip/mxu/host_gemm.h"
-#include "ici/slice.h"
 
 namespace podemu {
 
@@ -22,8 +21,8 @@ struct ChipProcess::Slice {
     std::mutex running;
   };
 
-  Slice(World& world, const std::string& name, int threads)
-      : topology(parse_slice(name)), transport(world, topology), cursors(threads) {
+  Slice(World& world, Topology wiring, int threads)
+      : topology(std::move(wiring)), transport(world, topology), cursors(threads) {
     const Placement& placement = transport.placement();
     for (int i = 0; i < placement.chips_of(world.process()); ++i) {
       seats.emplace_back(ChipId{placement.first_chip(world.process()) + i}, transport);
@@ -36,7 +35,7 @@ struct ChipProcess::Slice {
   Transport transport;
   std::deque<Seat> seats;
   std::vector<size_t> cursors;  // Where each thread looks for a chip next.
-  std::vector<std::shared_ptr<const Routes>> states;
+  std::vector<std::shared_ptr<const Tables>> states;
 };
 
 ChipProcess::ChipProcess(World& world, std::chrono::milliseconds patience)
@@ -58,7 +57,7 @@ Reply ChipProcess::perform(const Command& command) {
 
 Reply ChipProcess::run(const command::Start& order) {
   const CoreShare share = CoreShare::among(static_cast<int>(world_.neighbours().size()));
-  slice_ = std::make_unique<Slice>(world_, order.slice, share.threads);
+  slice_ = std::make_unique<Slice>(world_, order.topology, share.threads);
   pool_ = std::make_unique<WorkerPool>(
       share, doorbell_,
       WorkerPool::Duties{[this](int thread) { return resume_a_chip(thread); },
@@ -93,17 +92,19 @@ Reply ChipProcess::run(const command::Put& order) {
   return {};
 }
 
+Reply ChipProcess::run(const command::LoadTables& order) {
+  slice_->states = order.states;
+  return {};
+}
+
 Reply ChipProcess::run(const command::Execute& order) {
-  // Routes learn their detours as they are used, so those of an unchanged fabric are kept.
-  std::vector<std::shared_ptr<const Routes>>& states = slice_->states;
-  const std::shared_ptr<const Routes> last = states.empty() ? nullptr : states.back();
-  states.clear();
-  for (const std::vector<Link>& dead : order.grant.dead_links) {
-    states.push_back(last && last->dead_links() == dead
-                         ? last
-                         : std::make_shared<Routes>(slice_->topology, dead));
+  const Executable& program = executable(order.program);
+  std::vector<std::vector<Carriage>> states(program.schedules.size());
+  for (int schedule = 0; schedule < std::ssize(states); ++schedule) {
+    for (const auto& tables : slice_->states)
+      states[schedule].push_back(tables->carriage(schedule));
   }
-  for (Slice::Seat& seat : slice_->seats) seat.chip.begin(executable(order.program), order, states);
+  for (Slice::Seat& seat : slice_->seats) seat.chip.begin(program, order, states);
   unfinished_chips_ = static_cast<int>(slice_->seats.size());
   for (const Slice::Seat& seat : slice_->seats) slice_->transport.wake(seat.id);
   // Chips may have been woken before their work came, and are then not announced again.

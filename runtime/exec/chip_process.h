@@ -38,6 +38,7 @@ class ChipProcess {
   struct Slice;
 
   Reply run(const command::Start& order);
+  Reply run(const command::LoadTables& order);
   Reply run(const command::Load& order);
   Reply run(const command::Put& order);
   Reply run(const command::PutZeros& order);

@@ -24,8 +24,14 @@ struct Handle {
 namespace command {
 
 struct Start {
-  std::string slice;
-  void serialize(auto& archive) { archive(slice); }
+  Topology topology;
+  void serialize(auto& archive) { archive(topology); }
+};
+
+// The states of the fabric for the programs that follow. Only the lead solves for routes.
+struct LoadTables {
+  std::vector<std::shared_ptr<const Tables>> states;
+  void serialize(auto& archive) { archive(states); }
 };
 
 // Programs are numbered in the order of loading.
@@ -51,8 +57,8 @@ struct Execute {
   int program = 0;
   std::vector<Handle> arguments;
   std::vector<Handle> results;  // An update's is that of its parameter.
-  Grant grant;
-  void serialize(auto& archive) { archive(program, arguments, results, grant); }
+  Itineraries itineraries;
+  void serialize(auto& archive) { archive(program, arguments, results, itineraries); }
 };
 
 struct Get {
@@ -81,9 +87,9 @@ struct Quit {
 
 }  // namespace command
 
-using Command =
-    std::variant<command::Start, command::Load, command::Put, command::PutZeros, command::Execute,
-                 command::Get, command::Free, command::Hash, command::Measure, command::Quit>;
+using Command = std::variant<command::Start, command::LoadTables, command::Load, command::Put,
+                             command::PutZeros, command::Execute, command::Get, command::Free,
+                             command::Hash, command::Measure, command::Quit>;
 
 // The host's CPU time, for all threads.
 struct CpuTime {

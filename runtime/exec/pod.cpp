@@ -3,16 +3,21 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "ici/routing/route_cache.h"
 
 namespace podemu {
 
 Pod::Pod(World& world, const Topology& topology, std::chrono::milliseconds patience)
-    : world_(world), placement_{topology.chips(), world.processes()}, own_(world, patience) {
+    : world_(world),
+      topology_(topology),
+      placement_{topology.chips(), world.processes()},
+      own_(world, patience) {
   check(world.processes() <= topology.chips(), "every process has a chip");
-  for (const Reply& reply : ask_all(command::Start{topology.name()})) {
+  for (const Reply& reply : ask_all(command::Start{topology})) {
     if (reply.host) hosts_.push_back(*reply.host);
   }
 }
@@ -59,11 +64,7 @@ Handle Pod::new_handle(const Shape& shape) {
 }
 
 int Pod::load(const Program& program, Precision precision) {
-  if (program.chips != placement_.chips) {
-    throw BadInput("the program was built for {}, and the slice has {}",
-                   counted(program.chips, "chip"), placement_.chips);
-  }
-  ask_all(command::Load{program, precision});
+  ask_all(command::Load{prepare(program, topology_), precision});
   return programs_++;
 }
 
@@ -130,8 +131,18 @@ std::vector<Handle> Pod::execute(int program, const std::vector<Handle>& argumen
                      results.back().id);
     }
   }
-  ask_all(command::Execute{program, arguments, results, grant});
+  if (!executable.schedules.empty()) load_tables(grant);
+  ask_all(command::Execute{program, arguments, results, grant.itineraries});
   return results;
+}
+
+void Pod::load_tables(const Grant& grant) {
+  if (grant.states.empty() && !healthy_) {
+    healthy_ = std::make_shared<Tables>(Tables{tpu_routes(topology_)});
+    healthy_->require_no_deadlock();
+  }
+  const auto states = grant.states.empty() ? std::vector{healthy_} : grant.states;
+  if (std::exchange(loaded_, states) != states) ask_all(command::LoadTables{states});
 }
 
 std::string Pod::digest(const std::vector<Handle>& handles) {

@@ -52,14 +52,18 @@ class Pod {
   Reply ask(int process, const Command& command);
   const Shape& shape_of(Handle handle) const;
   Handle new_handle(const Shape& shape);
+  void load_tables(const Grant& grant);
 
   World& world_;
+  Topology topology_;
   Placement placement_;
   ChipProcess own_;
   std::vector<HostShare> hosts_;
   int programs_ = 0;
   int handles_ = 0;
   std::map<Handle, Shape> shapes_;
+  std::shared_ptr<const Tables> healthy_;
+  std::vector<std::shared_ptr<const Tables>> loaded_;
 };
 
 }  // namespace podemu

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "ici/timing/bounds.h"
 
 namespace podemu {
 namespace {
@@ -17,6 +18,12 @@ FaultBook book_of(const Topology& topology, const JobOptions& options) {
     book.heal(heal);
   }
   return book;
+}
+
+Workload prepared(Workload workload, const Topology& topology, const JobOptions& options) {
+  for (Program* program : {&workload.start, &workload.step})
+    *program = prepare(*program, topology, options.hardware.ici, options.algorithm);
+  return workload;
 }
 
 void require_coherent(const Workload& workload, const Executable& start, const Executable& step) {
@@ -36,12 +43,13 @@ void require_coherent(const Workload& workload, const Executable& start, const E
 }  // namespace
 
 Job::Job(Workload workload, Topology topology, JobOptions options)
-    : workload_(std::move(workload)),
-      topology_(std::move(topology)),
+    : topology_(std::move(topology)),
       options_(std::move(options)),
+      workload_(prepared(std::move(workload), topology_, options_)),
       faults_(book_of(topology_, options_)),
       start_(compile(workload_.start, topology_, options_.precision)),
-      step_(compile(workload_.step, topology_, options_.precision)) {
+      step_(compile(workload_.step, topology_, options_.precision)),
+      pricer_(options_.hardware, topology_, options_.routing, step_) {
   const int64_t steps = options_.steps.value_or(kMostSteps);
   if (steps < 1 || steps > kMostSteps)
     throw BadInput("a job takes from 1 to {} steps, not {}", kMostSteps, steps);
@@ -51,12 +59,12 @@ Job::Job(Workload workload, Topology topology, JobOptions options)
 
   // Playing the whole job through now finds a cut slice before any chip starts.
   FaultBook faults = faults_;
-  Timeline timeline(options_.hardware, step_, faults);
+  Timeline timeline(pricer_, faults);
   while (timeline.now().step < steps) timeline.advance(steps - timeline.now().step);
   healthy_step_time_ = timeline.last_step_time();
   if (!timeline.incidents().empty()) {
     FaultBook none(topology_);
-    Timeline healthy(options_.hardware, step_, none);
+    Timeline healthy(pricer_, none);
     healthy.advance();
     healthy_step_time_ = healthy.last_step_time();
   }
@@ -78,17 +86,35 @@ Report Job::report(const Timeline& timeline, const FaultBook& faults) const {
                 .last_step_time = timeline.last_step_time(),
                 .link_bytes = timeline.link_bytes(),
                 .incidents = timeline.incidents(),
-                .replay_flags = faults.replay_flags()};
+                .replay_flags = faults.replay_flags(),
+                .notices = timeline.notices()};
+  if (workload_.payload) report.collective = collective_facts(timeline, *workload_.payload);
   const double capacity =
       to_seconds(report.mean_step_time()) * options_.hardware.peak_flops() * topology_.chips();
   if (capacity > 0) report.mfu = workload_.flops / capacity;
   report.hbm_peak = total_size(step_.hbm_at_peak());
   for (const FaultRecord& fault : faults.records()) {
     if (fault.state == FaultState::Scheduled || fault.state == FaultState::Cancelled) {
-      report.unfired_faults.push_back(fault_name(fault.link, topology_) + to_string(fault.onset));
+      report.unfired_faults.push_back(fault.fault.name + to_string(fault.onset));
     }
   }
   return report;
+}
+
+// If the fabric changed during the last step, the bound is that of its best state.
+CollectiveFacts Job::collective_facts(const Timeline& timeline, Payload payload) const {
+  CollectiveFacts facts{payload, timeline.last_step_time()};
+  if (step_.schedules.empty()) return facts;
+  const Schedule& schedule = *step_.schedules.front();
+  facts.algorithm = name(schedule.collective().algorithm);
+  facts.latency_steps = timeline.states().back().fabric->prices.front().latency_steps;
+  std::vector<Picoseconds> bounds;
+  for (const Timeline::State& state : timeline.states())
+    bounds.push_back(
+        physical_bounds(schedule, topology_, state.fabric->health, options_.hardware.ici)
+            .tightest());
+  facts.bound = std::ranges::min(bounds);
+  return facts;
 }
 
 HostNeed Job::host_need() const {

@@ -22,6 +22,8 @@ struct JobOptions {
   Hardware hardware;
   std::vector<std::string> faults;  // link:1,0,0:+y@step=3
   std::vector<std::string> heals;   // link:1,0,0:+y@step=5
+  Routing routing;
+  Algorithm algorithm = Algorithm::Auto;  // For all reducing and gathering collectives.
 };
 
 // A workload that is compiled for a slice, and known to fit it.
@@ -32,12 +34,16 @@ class Job {
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
+  // Its programs are prepared.
   const Workload& workload() const { return workload_; }
   const Topology& topology() const { return topology_; }
   const JobOptions& options() const { return options_; }
   const Executable& step() const { return step_; }
   // As they stand before the first step.
   const FaultBook& faults() const { return faults_; }
+
+  // A new timeline, which keeps `faults`. It must not outlive this.
+  Timeline timeline(FaultBook& faults) const { return {pricer_, faults}; }
 
   // The report without values. Throws BadInput for a job that never ends.
   Report predict() const;
@@ -47,12 +53,15 @@ class Job {
   HostNeed host_need() const;
 
  private:
-  Workload workload_;
+  CollectiveFacts collective_facts(const Timeline& timeline, Payload payload) const;
+
   Topology topology_;
   JobOptions options_;
+  Workload workload_;
   FaultBook faults_;
   Executable start_;
   Executable step_;
+  mutable StepPricer pricer_;  // It keeps what it has solved, for the next timeline.
   Picoseconds healthy_step_time_;
   std::optional<Report> prediction_;
 };

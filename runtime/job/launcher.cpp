@@ -101,11 +101,12 @@ int default_processes(const Topology& topology) {
   return 1;
 }
 
-Launched launch(const Job& job, const RunOptions& options, int processes,
+Launched launch(const Series& jobs, const RunOptions& options, int processes,
                 const std::vector<std::string>& arguments) {
+  const Job& job = *jobs.back();
   const JobStatus status = initial_status(job, options, processes);
   HostShare::here(job.topology().chips(), processes, false).require_room(job.host_need());
-  Controller controller(status, job.faults());
+  Controller controller(status, job.faults(), jobs.size() > 1);
   const ControllerServer server(controller);
 
   std::vector<std::string> words{"mpirun",

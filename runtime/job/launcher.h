@@ -17,7 +17,7 @@ struct Launched {
 
 // Holds the job's controller, and runs this program again with `arguments` in `processes` processes
 // under mpirun. Returns once every one of them has gone.
-Launched launch(const Job& job, const RunOptions& options, int processes,
+Launched launch(const Series& jobs, const RunOptions& options, int processes,
                 const std::vector<std::string>& arguments);
 
 // In a process that launch started: takes over the launcher's name and controller for the job, and

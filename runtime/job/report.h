@@ -7,6 +7,7 @@
 #include "ocs/fault_book.h"
 #include "runtime/exec/commands.h"
 #include "runtime/job/timeline.h"
+#include "runtime/job/workload.h"
 
 namespace podemu {
 
@@ -23,6 +24,21 @@ struct RunFacts {
   std::vector<Bytes> relayed;    // By chip.
 };
 
+// Of the last step of a workload that is one collective.
+struct CollectiveFacts {
+  Payload payload;
+  Picoseconds time;
+  std::string_view algorithm = "none";
+  int latency_steps = 0;
+  Picoseconds bound;  // That no schedule or routing can beat.
+
+  // Bytes a second, had it taken that long.
+  double bandwidth(Picoseconds taken) const {
+    return taken.count > 0 ? static_cast<double>(payload.size.count) / to_seconds(taken) : 0;
+  }
+  double bus_bandwidth(Picoseconds taken) const { return bandwidth(taken) * payload.bus_factor; }
+};
+
 struct Report {
   std::string workload;
   std::string summary;
@@ -36,6 +52,8 @@ struct Report {
   std::vector<Incident> incidents;
   std::vector<std::string> unfired_faults;
   std::vector<std::string> replay_flags;
+  std::vector<std::string> notices;
+  std::optional<CollectiveFacts> collective;
   std::optional<RunFacts> run;
 
   Picoseconds mean_step_time() const { return end.step == 0 ? Picoseconds{} : end.time / end.step; }
@@ -43,8 +61,20 @@ struct Report {
   Picoseconds fault_cost() const { return end.time - healthy_step_time * end.step; }
 };
 
-std::string describe(const Incident& incident, const Topology& topology);
 std::string to_text(const Report& report);
 std::string to_json(const Report& report);
+// One object for the sizes of a range.
+std::string to_json(const std::vector<Report>& reports);
+
+// The parts that all reports for people are made of.
+struct Rows {
+  std::string text;
+
+  void add(std::string_view label, const std::string& value);
+};
+std::string headline(const Report& report);
+std::string describe(const Incident& incident);
+std::string describe_slice(const Topology& topology);
+std::string describe_busiest_link(const LinkBytes& bytes, const Topology& topology);
 
 }  // namespace podemu

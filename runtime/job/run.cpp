@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/log.h"
@@ -31,7 +32,7 @@ class Driver {
         pod_(pod),
         link_(link),
         faults_(job.faults()),
-        timeline_(job.options().hardware, job.step(), faults_) {}
+        timeline_(job.timeline(faults_)) {}
 
   Report run() {
     const Workload& workload = job_.workload();
@@ -54,13 +55,18 @@ class Driver {
     after.traffic.links.add(before.traffic.links, -1);
     check(after.traffic.links == report.link_bytes, "the links carried the bytes that were priced");
     facts_.relayed = after.traffic.relayed;
+    for (size_t chip = 0; chip < facts_.relayed.size(); ++chip)
+      facts_.relayed[chip] -= before.traffic.relayed[chip];
     facts_.step_cpu = {after.cpu.total_seconds - before.cpu.total_seconds,
                        after.cpu.matrix_seconds - before.cpu.matrix_seconds};
     facts_.stopped_early = job_.options().steps && has_steps_left();
     finish();
     report.run = std::move(facts_);
+    for (const Handle handle : everything()) pod_.free(handle);
     return report;
   }
+
+  bool was_stopped() const { return stopping_ || options_.should_stop(); }
 
  private:
   bool has_steps_left() const {
@@ -78,8 +84,7 @@ class Driver {
         stopping_ = stopping_ || order.kind == Order::Kind::Stop;
         faults_.obey(order);
       }
-      if (stopping_ || options_.should_stop())
-        return timeline_.incidents().size() > earlier_incidents;
+      if (was_stopped()) return timeline_.incidents().size() > earlier_incidents;
       timeline_.settle();
       announce();
       const Clock::time_point now = Clock::now();
@@ -116,9 +121,11 @@ class Driver {
     std::vector<FaultChange> changes;
     for (; announced_ < timeline_.incidents().size(); ++announced_) {
       const Incident& incident = timeline_.incidents()[announced_];
-      log_line(describe(incident, job_.topology()));
+      log_line(describe(incident));
       changes.push_back(incident.change);
     }
+    for (; noticed_ < timeline_.notices().size(); ++noticed_)
+      log_line(timeline_.notices()[noticed_]);
     link_.report(progress_, changes);
   }
 
@@ -132,12 +139,16 @@ class Driver {
         to_string(timeline_.last_step_time()));
   }
 
-  void finish() {
+  std::vector<Handle> everything() const {
     std::vector<Handle> everything = state_;
     for (const Handle handle : results_) {
       if (std::ranges::count(state_, handle) == 0) everything.push_back(handle);
     }
-    facts_.digest = pod_.digest(everything);
+    return everything;
+  }
+
+  void finish() {
+    facts_.digest = pod_.digest(everything());
     if (host_times_.empty()) return;
     const auto middle = host_times_.begin() + std::ssize(host_times_) / 2;
     std::ranges::nth_element(host_times_, middle);
@@ -146,8 +157,9 @@ class Driver {
     const std::optional<Program>& checker = job_.workload().check;
     if (!checker) return;
     // The check is no part of the job, but its traffic too must keep off dead links.
-    const std::vector<Handle> verdict =
-        pod_.execute(pod_.load(*checker), results_, {{faults_.dead_links()}});
+    const auto tables =
+        std::make_shared<Tables>(Tables{timeline_.states().back().fabric->tables->routes});
+    const std::vector<Handle> verdict = pod_.execute(pod_.load(*checker), results_, {{tables}});
     const double wrong = pod_.get(verdict.at(0), {0}).values().at(0);
     if (wrong != 0)
       throw JobFailure("{} elements of the result are wrong; please report it", wrong);
@@ -166,6 +178,7 @@ class Driver {
   JobProgress progress_;
   std::vector<double> host_times_;
   size_t announced_ = 0;
+  size_t noticed_ = 0;
   bool stopping_ = false;
   Clock::time_point next_line_;
 };
@@ -200,32 +213,43 @@ void follow_lead(const RunOptions& options) {
 }
 
 std::optional<Report> run(const Job& job, const RunOptions& options) {
+  std::vector<Report> reports = run(Series{&job}, options);
+  return reports.empty() ? std::nullopt : std::optional(std::move(reports.front()));
+}
+
+std::vector<Report> run(const Series& jobs, const RunOptions& options) {
   const LaunchRank rank = launch_rank();
   if (rank.process != 0) {
     follow_lead(options);
-    return std::nullopt;
+    return {};
   }
-  const Clock::time_point started = Clock::now();
-  Controller controller(initial_status(job, options, rank.processes), job.faults());
+  Clock::time_point started = Clock::now();
+  const Job& largest = *jobs.back();
+  const Topology& topology = largest.topology();
+  Controller controller(initial_status(largest, options, rank.processes), largest.faults(),
+                        jobs.size() > 1);
   std::optional<ControllerServer> server;
   if (options.controller.empty()) server.emplace(controller);
   JobLink link(server ? server->endpoint() : options.controller);
 
   const std::unique_ptr<World> world = join_world(options.hang_timeout);
-  Pod pod(*world, job.topology(), options.hang_timeout);
-  const HostNeed need = job.host_need();
+  Pod pod(*world, topology, options.hang_timeout);
+  const HostNeed need = largest.host_need();
   for (const HostShare& host : pod.hosts()) host.require_room(need);
-  log("{} is running on {}: {} in {}", controller.status().name, job.topology().name(),
-      counted(job.topology().chips(), "chip"), counted(rank.processes, "process"));
-  if (job.topology().name().ends_with("-torus"))
-    log("this torus is not a slice that a real pod can make");
+  log("{} is running on {}: {} in {}", controller.status().name, topology.name(),
+      counted(topology.chips(), "chip"), counted(rank.processes, "process"));
+  if (!topology.is_real()) log("this is not a slice that a real pod can make");
 
-  Report report = Driver(job, options, pod, link).run();
-  if (report.run) {
-    report.run->processes = rank.processes;
-    report.run->host_seconds = seconds_since(started);
+  std::vector<Report> reports;
+  for (const Job* job : jobs) {
+    Driver driver(*job, options, pod, link);
+    if (std::optional<RunFacts>& facts = reports.emplace_back(driver.run()).run) {
+      facts->processes = rank.processes;
+      facts->host_seconds = seconds_since(std::exchange(started, Clock::now()));
+    }
+    if (driver.was_stopped()) break;
   }
-  return report;
+  return reports;
 }
 
 }  // namespace podemu

@@ -22,6 +22,11 @@ struct RunOptions {
 // which must call it. Only the lead process gets the report.
 std::optional<Report> run(const Job& job, const RunOptions& options = {});
 
+// Jobs for one slice, the largest last, that run one after the other on the same chips.
+using Series = std::vector<const Job*>;
+// Gives the reports of those that began.
+std::vector<Report> run(const Series& jobs, const RunOptions& options = {});
+
 // What run does in a process that is not the lead. It needs no job, since the lead sends that.
 void follow_lead(const RunOptions& options);
 

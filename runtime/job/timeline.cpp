@@ -4,62 +4,61 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "runtime/job/kernel_times.h"
 
 namespace podemu {
 
-Timeline::Timeline(const Hardware& hardware, const Executable& executable, FaultBook& faults)
-    : hardware_(hardware),
-      executable_(executable),
+Timeline::Timeline(StepPricer& pricer, FaultBook& faults)
+    : pricer_(pricer),
+      speed_(pricer.hardware().ici),
+      executable_(pricer.executable()),
       faults_(faults),
-      kernel_times_(kernel_times(hardware, executable)),
+      queues_(faults.topology()),
       step_bytes_(faults.topology()),
       earlier_bytes_(faults.topology()) {
   add_state({}, {});
 }
 
 // Fires the changes that `next` yields, which all fall at `time`. Together they make one new state,
-// unless no link dies or comes back. Says whether they did.
+// unless the links end up as they were. Says whether they did. Only links that die or come back
+// need new tables, and so a pause.
 bool Timeline::fire(Picoseconds time, const std::function<std::optional<FaultChange>()>& next) {
-  std::optional<Picoseconds> usable;
+  Picoseconds usable = states_.back().usable;
+  LinkHealth health = states_.back().fabric->health;
   while (const std::optional<FaultChange> change = next()) {
-    const Link link = faults_.record(change->id).link;
-    const bool was_dead = faults_.is_dead(link);
     faults_.apply(*change);
+    const size_t was_dead = health.dead.links().size();
+    health = faults_.health();
     Picoseconds pause;
-    if (faults_.is_dead(link) != was_dead) {
-      if (change->trigger.kind != Trigger::Kind::FromStart) {
-        pause =
-            hardware_.ici.table_load + (was_dead ? Picoseconds{} : hardware_.ici.fault_detection);
-      }
-      usable = std::max(usable.value_or(states_.back().usable), time + pause);
+    if (health.dead.links().size() != was_dead &&
+        change->trigger.kind != Trigger::Kind::FromStart) {
+      pause = speed_.table_load;
+      if (health.dead.links().size() > was_dead) pause += speed_.fault_detection;
+      usable = std::max(usable, time + pause);
     }
-    incidents_.push_back({*change, link, faults_.epoch(), {now_.step, time}, pause});
+    incidents_.push_back(
+        {*change, faults_.record(change->id).fault, faults_.epoch(), {now_.step, time}, pause});
   }
-  if (usable) add_state(time, *usable);
-  return usable.has_value();
+  if (health == states_.back().fabric->health && usable == states_.back().usable) return false;
+  add_state(time, usable);
+  return true;
 }
 
 void Timeline::add_state(Picoseconds onset, Picoseconds usable) {
-  auto routes = std::make_shared<Routes>(faults_.topology(), faults_.dead_links());
-  if (const auto cut = describe_cut(*routes)) {
+  if (const auto cut = faults_.describe_cut()) {
     throw JobFailure(
         "in step {}, {}. Rerouting cannot mend that: leave out a fault, or use a larger slice",
         now_.step, *cut);
   }
-  routes_.push_back(std::move(routes));
-  states_.push_back({onset, usable, {}});
+  states_.push_back({onset, usable, pricer_.fabric(faults_.health())});
   step_can_repeat_ = false;
-}
-
-void Timeline::keep_last_state() {
-  states_.erase(states_.begin(), states_.end() - 1);
-  routes_.erase(routes_.begin(), routes_.end() - 1);
+  for (std::string& notice : podemu::notices(*states_.back().fabric->tables->routes)) {
+    if (std::ranges::count(notices_, notice) == 0) notices_.push_back(std::move(notice));
+  }
 }
 
 void Timeline::settle() {
   fire(now_.time, [&] { return faults_.due(now_); });
-  keep_last_state();
+  states_.erase(states_.begin(), states_.end() - 1);
 }
 
 // Whether `state` has a successor that begins before `time`. Timed faults fire here, on demand.
@@ -99,95 +98,94 @@ void Timeline::price_step() {
   grant_ = {};
   step_can_repeat_ = true;
 
-  Picoseconds core = now_.time;
-  std::vector<Picoseconds> ends(executable_.steps.size());
-  Picoseconds end = core;
-  for (int index = 0; index < std::ssize(ends); ++index) {
-    const Step& step = executable_.steps[index];
-    Picoseconds ready = core;
-    for (const int awaited : step.awaits) ready = std::max(ready, ends[awaited]);
-    if (step.kernel) core = ready + kernel_times_[index];
-    ends[index] = step.kernel ? core : price_collective(index, ready);
-    end = std::max(end, ends[index]);
-  }
+  const Picoseconds end = pricer_.end_of_step(
+      now_.time, [this](int step, Picoseconds ready) { return price_collective(step, ready); });
   while (changes_before(states_.size() - 1, end)) {
   }
   step_time_ = end - now_.time;
-  grant_.dead_links.clear();
-  for (const auto& routes : routes_) grant_.dead_links.push_back(routes->dead_links());
+  for (const State& state : states_) grant_.states.push_back(state.fabric->tables);
 }
 
-const LinkModel::Price& Timeline::price_in(size_t state, const Schedule& schedule) {
-  const auto [price, is_new] = states_[state].prices.try_emplace(&schedule);
-  if (is_new) price->second = LinkModel(hardware_.ici, schedule).price(*routes_[state], 0);
-  return price->second;
-}
-
-// Collectives that use links of the same axis run one after the other; the rest run side by side.
 Picoseconds Timeline::price_collective(int step, Picoseconds ready) {
-  const Schedule& schedule = *executable_.steps[step].schedule;
+  const int number = executable_.steps[step].schedule_number;
   size_t state = 0;
-  Picoseconds start = ready + hardware_.ici.collective_launch;
-  unsigned axes = 0;
+  Picoseconds start;
   for (;; ++state) {
-    axes = price_in(state, schedule).axes;
-    for (int axis = 0; axis < kAxes; ++axis) {
-      if ((axes >> axis & 1U) != 0)
-        start = std::max(start, axis_free_[axis] + hardware_.ici.collective_launch);
-    }
-    if (states_[state].usable > start) step_can_repeat_ = false;
-    start = std::max(start, states_[state].usable);
+    const LinkClaim& claim = states_[state].fabric->claims[number];
+    // A launch goes on while tables are loaded.
+    const Picoseconds launchable = states_[state].usable - claim.launch;
+    if (launchable > ready) step_can_repeat_ = false;
+    ready = std::max(ready, launchable);
+    start = std::max(start, queues_.start(claim, ready));
     if (!changes_before(state, start + Picoseconds{1})) break;
   }
 
+  const std::shared_ptr<const PricedFabric> fabric = states_[state].fabric;
   Itinerary itinerary{static_cast<int>(state)};
-  Picoseconds end = start + price_in(state, schedule).time;
+  Picoseconds end = start + fabric->prices[number].time();
   if (changes_before(state, end)) {
-    end = price_disturbed(schedule, start, itinerary);
-    axes = ~0U;
+    end = price_disturbed(number, start, itinerary);
+    queues_.block_all_until(end);
   } else {
-    step_bytes_.add(price_in(state, schedule).bytes);
+    step_bytes_.add(fabric->prices[number].bytes);
+    queues_.book(fabric->claims[number], ready);
   }
   if (state > 0 || !itinerary.changes.empty()) grant_.itineraries[step] = itinerary;
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if ((axes >> axis & 1U) != 0) axis_free_[axis] = std::max(axis_free_[axis], end);
-  }
   return end;
 }
 
-// The round in flight at a change ends only when the new tables are loaded and what it lost has
-// been sent again. Further changes can fall into that time too.
-Picoseconds Timeline::price_disturbed(const Schedule& schedule, Picoseconds start,
-                                      Itinerary& itinerary) {
-  const LinkModel model(hardware_.ici, schedule);
+LinkModel Timeline::model_in(size_t state, int schedule) const {
+  const PricedFabric& fabric = *states_[state].fabric;
+  return {speed_, fabric.health, *executable_.schedules[schedule],
+          fabric.tables->carriage(schedule)};
+}
+
+Picoseconds Timeline::price_disturbed(int schedule, Picoseconds start, Itinerary& itinerary) {
   size_t state = itinerary.first_state;
   Picoseconds time = start;
   for (int round = 0;; ++round) {
-    LinkModel::Price rest = model.price(*routes_[state], round);
-    const bool is_disturbed = changes_before(state, time + rest.time);
-    if (is_disturbed)
-      rest = model.price_within(*routes_[state], round, states_[state + 1].onset - time);
+    const LinkModel model = model_in(state, schedule);
+    LinkModel::Price rest = model.price(round);
+    const bool is_disturbed = changes_before(state, time + rest.time());
+    if (is_disturbed) rest = model.price_within(round, states_[state + 1].onset - time);
     step_bytes_.add(rest.bytes);
-    time += rest.time;
+    time += rest.time();
     if (!is_disturbed) return time;
-
     round = rest.end_round;
-    LinkModel::DisturbedRound in_flight;
-    do {
-      itinerary.changes.push_back(round);
-      in_flight = model.price_round(round, itinerary.during(round, routes_));
-      if (in_flight.times.size() == 2) time += in_flight.times.front();
-      ++state;
-      time = std::max(time, states_[state].usable) + in_flight.times.back();
-      const auto cause =
-          std::find_if(incidents_.rbegin(), incidents_.rend(), [&](const Incident& incident) {
-            return incident.moment.time == states_[state].onset &&
-                   incident.change.state == FaultState::Active;
-          });
-      if (cause != incidents_.rend()) cause->resent += in_flight.sent.back();
-    } while (changes_before(state, time));
-    step_bytes_.add(in_flight.bytes);
+    time = price_round_in_flight(schedule, round, time, state, itinerary);
   }
+}
+
+// What is left of the round at a change goes on at the links' new speeds. The round ends only when
+// the new tables are loaded and what it lost has been sent again. Further changes can fall into
+// that time too.
+Picoseconds Timeline::price_round_in_flight(int schedule, int round, Picoseconds start,
+                                            size_t& state, Itinerary& itinerary) {
+  std::vector<Carriage> carriages{states_[state].fabric->tables->carriage(schedule)};
+  LinkModel::DisturbedRound in_flight = model_in(state, schedule).price_round(round, carriages);
+  Picoseconds end = start + in_flight.time;
+  do {
+    const Picoseconds before = model_in(state, schedule).draining(in_flight.offered);
+    const LinkModel model = model_in(++state, schedule);
+    const Picoseconds after = model.draining(in_flight.offered);
+    const Picoseconds sending = std::max(states_[state].onset, states_[state - 1].usable);
+    if (after != before && end > sending)
+      end = sending +
+            from_seconds(to_seconds(end - sending) * to_seconds(after) / to_seconds(before));
+
+    itinerary.changes.push_back(round);
+    carriages.push_back(states_[state].fabric->tables->carriage(schedule));
+    in_flight = model.price_round(round, carriages);
+    end = std::max(end, states_[state].usable) + in_flight.time;
+    const auto cause =
+        std::find_if(incidents_.rbegin(), incidents_.rend(), [&](const Incident& incident) {
+          return incident.moment.time == states_[state].onset && incident.fault.kills() &&
+                 incident.change.state == FaultState::Active;
+        });
+    if (cause != incidents_.rend()) cause->resent += in_flight.sent;
+  } while (changes_before(state, end));
+  step_bytes_.add(in_flight.bytes);
+  return end;
 }
 
 LinkBytes Timeline::link_bytes() const {

@@ -1,21 +1,19 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <vector>
 
-#include "ici/link_model.h"
 #include "ocs/fault_book.h"
-#include "runtime/compile/executable.h"
 #include "runtime/exec/grant.h"
+#include "runtime/job/step_pricer.h"
 
 namespace podemu {
 
 // A change of the fabric, and what it cost at once.
 struct Incident {
   FaultChange change;
-  Link link;
+  Fault fault;
   int epoch = 0;
   Moment moment;
   Picoseconds pause;  // Of the ICI, for detection and new tables.
@@ -25,13 +23,10 @@ struct Incident {
 // The one clock of a job. It prices a program's steps, fires the faults in its book as their time
 // comes, and grants the chips a step at a time. `predict` is this alone. Nothing here depends on
 // the host or on values.
-//
-// All chips run the same steps and meet in each collective, so one chip's state stands for all: a
-// clock for its TensorCores, and one for the links along each axis.
 class Timeline {
  public:
   // The arguments must outlive this.
-  Timeline(const Hardware& hardware, const Executable& executable, FaultBook& faults);
+  Timeline(StepPricer& pricer, FaultBook& faults);
 
   // Fires what is due between steps. Throws JobFailure if that cuts the slice, as advance may.
   void settle();
@@ -42,35 +37,39 @@ class Timeline {
   const Moment& now() const { return now_; }
   Picoseconds last_step_time() const { return step_time_; }
   const std::vector<Incident>& incidents() const { return incidents_; }
+  // Of routes that are not what was asked for, each once.
+  const std::vector<std::string>& notices() const { return notices_; }
   LinkBytes link_bytes() const;
 
- private:
   // A state of the fabric within the step in hand.
   struct State {
     Picoseconds onset;
     Picoseconds usable;  // When its tables are loaded.
-    std::map<const Schedule*, LinkModel::Price> prices;
+    std::shared_ptr<const PricedFabric> fabric;
   };
+  const std::vector<State>& states() const { return states_; }
 
+ private:
   void price_step();
   Picoseconds price_collective(int step, Picoseconds ready);
-  Picoseconds price_disturbed(const Schedule& schedule, Picoseconds start, Itinerary& itinerary);
-  const LinkModel::Price& price_in(size_t state, const Schedule& schedule);
+  Picoseconds price_disturbed(int schedule, Picoseconds start, Itinerary& itinerary);
+  Picoseconds price_round_in_flight(int schedule, int round, Picoseconds start, size_t& state,
+                                    Itinerary& itinerary);
+  LinkModel model_in(size_t state, int schedule) const;
   bool changes_before(size_t state, Picoseconds time);
   bool fire(Picoseconds time, const std::function<std::optional<FaultChange>()>& next);
   void add_state(Picoseconds onset, Picoseconds usable);
-  void keep_last_state();
 
-  const Hardware& hardware_;
+  StepPricer& pricer_;
+  const LinkSpeed& speed_;
   const Executable& executable_;
   FaultBook& faults_;
-  std::vector<Picoseconds> kernel_times_;  // By step.
 
   Moment now_;
   std::vector<State> states_;
-  std::vector<std::shared_ptr<const Routes>> routes_;  // By state.
-  std::array<Picoseconds, kAxes> axis_free_{};
+  LinkQueues queues_;
   std::vector<Incident> incidents_;
+  std::vector<std::string> notices_;
 
   // The step that was priced last.
   Grant grant_;

@@ -7,6 +7,12 @@
 
 namespace podemu {
 
+// What a workload of one collective counts as moved, as nccl-tests does.
+struct Payload {
+  Bytes size;
+  double bus_factor = 1;
+};
+
 // What a job computes. Its state is the results of `start`, and those are the parameters of `step`.
 struct Workload {
   std::string name;
@@ -18,6 +24,7 @@ struct Workload {
 
   // Takes the results of the last step, and gives the number of wrong elements on the whole slice.
   std::optional<Program> check;
+  std::optional<Payload> payload;
 };
 
 }  // namespace podemu

@@ -50,12 +50,14 @@ class ProgramBuilder {
   Value append(Op op, Shape shape, const std::vector<Value>& operands);
   Value value_of(int node) { return {this, node, program_.nodes[node].shape}; }
   int intern(const Groups& groups);
+  int add_semaphore() { return semaphores_++; }
 
  private:
   void require_own(const Value& value) const;
 
   Program program_;
   std::string label_;
+  int semaphores_ = 0;
 };
 
 // Elementwise ops. Operands have one type and one shape, except that scalars are broadcast.
@@ -139,7 +141,11 @@ Value dot(const Value& left, const Value& right, const DotDims& dims, DotOptions
 // The last dimension of `left` by the first of `right`.
 Value matmul(const Value& left, const Value& right, DotOptions options = {});
 
-// Collectives. Mesh makes groups that follow the torus.
+// Throws BadInput unless the groups hold every chip once.
+void require_groups(const Groups& groups, int chips);
+
+// Collectives. Mesh makes groups that follow the torus. Only those of an all-reduce may differ in
+// size.
 Value all_reduce(const Value& x, const Groups& groups, Function reducer = Function::Add);
 Value all_gather(const Value& x, const Groups& groups, int64_t dimension = 0);
 Value reduce_scatter(const Value& x, const Groups& groups, int64_t dimension = 0,
@@ -148,6 +154,15 @@ Value reduce_scatter(const Value& x, const Groups& groups, int64_t dimension = 0
 Value all_to_all(const Value& x, const Groups& groups, int64_t split = 0, int64_t join = 0);
 // A chip that is no pair's target gets zeros.
 Value permute(const Value& x, const Groups& source_target_pairs);
+
+// The same with uneven sizes, which count rows: places along dimension 0. An array has as many rows
+// as the chip that needs most. Those that a chip does not need are ignored, or come out as zeros.
+Value all_gather_v(const Value& x, const Groups& groups, const Dims& rows_by_rank);
+Value reduce_scatter_v(const Value& x, const Groups& groups, const Dims& rows_by_rank,
+                       Function reducer = Function::Add);
+// x holds what the chip sends, by ascending target, and the result what it gets, by ascending
+// source.
+Value all_to_all_v(const Value& x, std::vector<Shipment> rows_by_pair);
 
 // The gradients of the sum, over all chips, of the scalar `loss`.
 std::vector<Value> gradients(const Value& loss, const std::vector<Value>& with_respect_to);

@@ -4,8 +4,64 @@
 #include <numeric>
 
 #include "base/errors.h"
+#include "base/text.h"
+#include "ici/collectives/group_layout.h"
+#include "ici/slice.h"
 
 namespace podemu {
+namespace {
+
+// For each mesh axis, its length along each physical one.
+std::vector<Coord> boxes_of(const std::vector<MeshAxis>& axes, Coord left) {
+  std::vector<Coord> boxes(axes.size(), Coord{1, 1, 1});
+  const auto size_of = [](const Coord& box) { return int64_t{box[0]} * box[1] * box[2]; };
+  for (size_t axis = axes.size(); axis-- > 0;) {
+    for (unsigned subset = 0; subset < 1U << kAxes; ++subset) {
+      Coord box{};
+      for (int physical = 0; physical < kAxes; ++physical)
+        box[physical] = (subset >> physical & 1U) != 0 ? left[physical] : 1;
+      if (size_of(box) != axes[axis].size) continue;
+      boxes[axis] = box;
+      for (int physical = 0; physical < kAxes; ++physical) left[physical] /= box[physical];
+      break;
+    }
+  }
+  for (size_t axis = axes.size(); axis-- > 0;) {
+    for (int physical = 0; physical < kAxes; ++physical) {
+      const int taken =
+          std::gcd(static_cast<int>(axes[axis].size / size_of(boxes[axis])), left[physical]);
+      boxes[axis][physical] *= taken;
+      left[physical] /= taken;
+    }
+  }
+  return boxes;
+}
+
+}  // namespace
+
+std::vector<MeshAxis> parse_mesh(std::string_view text, int chips) {
+  std::vector<MeshAxis> axes;
+  std::optional<size_t> rest;
+  int64_t left = chips;
+  for (const std::string_view field : split(text, ',')) {
+    const auto setting = split(field, '=');
+    const bool takes_rest = setting.back() == "-1" && !rest;
+    const MeshAxis axis{lowercase(setting[0]),
+                        takes_rest ? 1 : parse_count(setting.back()).value_or(0)};
+    if (setting.size() != 2 || axis.size < 1 || axis.size > kChipsInPod ||
+        std::ranges::count(axes, axis.name, &MeshAxis::name) > 0) {
+      throw BadInput(
+          "mesh '{}': cannot use '{}'; give each axis at most once, with a size from 1 to {}, like "
+          "data=2,fsdp=8,tensor=4",
+          text, field, kChipsInPod);
+    }
+    if (takes_rest) rest = axes.size();
+    left /= axis.size;
+    axes.push_back(axis);
+  }
+  if (rest) axes[*rest].size = std::max<int64_t>(1, left);
+  return axes;
+}
 
 void require_covers(const std::vector<MeshAxis>& axes, const Topology& topology) {
   double chips = 1;
@@ -24,19 +80,21 @@ void require_covers(const std::vector<MeshAxis>& axes, const Topology& topology)
 Mesh::Mesh(const Topology& topology, std::vector<MeshAxis> axes)
     : axes_(std::move(axes)), coordinates_(topology.chips(), Dims(axes_.size())) {
   require_covers(axes_, topology);
+  const std::vector<Coord> boxes = boxes_of(axes_, topology.extent());
   Coord used{1, 1, 1};
   for (size_t axis = axes_.size(); axis-- > 0;) {
-    int64_t placed = 1;
-    for (int physical = 0; physical < kAxes; ++physical) {
-      const int64_t taken =
-          std::gcd(axes_[axis].size / placed, topology.extent()[physical] / used[physical]);
-      for (int chip = 0; chip < topology.chips(); ++chip) {
-        coordinates_[chip][axis] +=
-            topology.coord({chip})[physical] / used[physical] % taken * placed;
-      }
-      placed *= taken;
-      used[physical] *= static_cast<int>(taken);
+    const Coord& box = boxes[axis];
+    const std::vector<int> ring = ring_through(box);
+    std::vector<int> places(ring.size());
+    for (int place = 0; place < std::ssize(ring); ++place) places[ring[place]] = place;
+    for (int chip = 0; chip < topology.chips(); ++chip) {
+      int cell = 0;
+      for (int physical = kAxes; physical-- > 0;)
+        cell = cell * box[physical] +
+               topology.coord({chip})[physical] / used[physical] % box[physical];
+      coordinates_[chip][axis] = places[cell];
     }
+    for (int physical = 0; physical < kAxes; ++physical) used[physical] *= box[physical];
   }
 }
 

@@ -13,11 +13,15 @@ struct MeshAxis {
   int64_t size = 1;
 };
 
+// Reads data=2,model=4. One size may be -1, for all remaining chips. Throws BadInput.
+std::vector<MeshAxis> parse_mesh(std::string_view text, int chips);
+
 // Throws BadInput unless the sizes multiply to the number of chips.
 void require_covers(const std::vector<MeshAxis>& axes, const Topology& topology);
 
-// Named axes laid over a slice. The last axis takes its chips along x first, then y, then z, and
-// each axis before it takes from what is left, so every group is a box of the physical torus.
+// Named axes laid along a slice's physical rings. From the last axis to the first, each takes whole
+// physical axes if some have just its size. The others then share out what is left, x first. So
+// every group is a box of the torus, and along an axis each chip is next to the one before.
 class Mesh {
  public:
   // Throws as require_covers does.

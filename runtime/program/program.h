@@ -8,7 +8,7 @@
 #include "chip/mxu/product.h"
 #include "chip/tensor.h"
 #include "chip/vector/function.h"
-#include "ici/collectives/schedule.h"
+#include "ici/collectives/collective.h"
 
 namespace podemu {
 
@@ -104,8 +104,22 @@ struct Communicate {
   CollectiveKind kind = CollectiveKind::AllReduce;
   Function reducer = Function::Add;
   int groups = 0;  // In Program::groups.
+  Algorithm algorithm = Algorithm::Auto;
+  std::vector<int64_t> blocks;  // These two as in Collective.
+  std::vector<Shipment> shipments;
+  int semaphore = 0;  // Of a DMA or a signal.
   bool operator==(const Communicate&) const = default;
-  void serialize(auto& archive) { archive(kind, reducer, groups); }
+  void serialize(auto& archive) {
+    archive(kind, reducer, groups, algorithm, blocks, shipments, semaphore);
+  }
+};
+
+// Holds the chip until its semaphore has counted as much as the operands, DMAs and signals, send
+// it.
+struct Wait {
+  int semaphore = 0;
+  bool operator==(const Wait&) const = default;
+  void serialize(auto& archive) { archive(semaphore); }
 };
 
 // The identity. Its gradient is all-reduced over `groups`, or stopped if there are none.
@@ -127,7 +141,7 @@ using ScatterAdd = Plain<struct ScatterAddTag>;
 using Op = std::variant<op::Parameter, op::Constant, op::Iota, op::PartitionId, op::Elementwise,
                         op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Concatenate,
                         op::DynamicSlice, op::DynamicUpdateSlice, op::Gather, op::ScatterAdd,
-                        op::Reduce, op::Dot, op::Communicate, op::GradientGate>;
+                        op::Reduce, op::Dot, op::Communicate, op::Wait, op::GradientGate>;
 
 struct Node {
   Op op;

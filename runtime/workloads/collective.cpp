@@ -4,51 +4,51 @@
 
 #include "base/errors.h"
 #include "base/log.h"
-#include "runtime/program/mesh.h"
-#include "runtime/program/random.h"
+#include "base/text.h"
+#include "runtime/workloads/test_data.h"
 
 namespace podemu {
 namespace {
 
-// Each chip's data follows from a formula, so that what it should end up with does too.
-class TestData {
- public:
-  TestData(ProgramBuilder& builder, DType type, uint64_t seed)
-      : builder_(builder), type_(type), key_(random_key(builder, seed, 0)) {}
+// By chip. The members of a group hold the data of consecutive sources, in the order of their
+// ranks.
+struct Sources {
+  std::vector<int64_t> own;
+  std::vector<int64_t> first;
+  std::vector<int64_t> end;
 
-  Value positions(int64_t count) const { return builder_.iota({DType::U32, {count}}, 0); }
-
-  // The inputs of chips `first` up to `end`, summed. The sum telescopes, so it needs no loop, and
-  // it is exact in any order: every partial sum is a whole number that the type can hold.
-  Value sum_of(const Value& first, const Value& end, const Value& position) const {
-    return convert(level(end, position) - level(first, position), type_);
+  Sources(const Groups& groups, int chips) : own(chips), first(chips), end(chips) {
+    int64_t next = 0;
+    for (const std::vector<ChipId>& group : groups) {
+      const int64_t start = next;
+      for (const ChipId chip : group) {
+        own[chip.value] = next++;
+        first[chip.value] = start;
+        end[chip.value] = start + std::ssize(group);
+      }
+    }
   }
-
-  Value of(const Value& chip, const Value& position) const {
-    return sum_of(chip, chip + 1, position);
-  }
-
- private:
-  Value level(const Value& chip, const Value& position) const {
-    // bf16 holds whole numbers only up to 256, and a sum on 4,096 chips has 2,048 separate runs.
-    const int bits = type_ == DType::BF16 ? (builder_.chips() <= 32 ? 4 : 1) : 12;
-    return convert(random_bits(random_bits(key_, chip), position) >> (32 - bits), DType::S32);
-  }
-
-  ProgramBuilder& builder_;
-  DType type_;
-  Value key_;
 };
 
-Groups ring_shift(const Topology& topology) {
+Groups next_along_first_axis(const Topology& topology) {
   const auto* longer =
       std::ranges::find_if(topology.extent(), [](int length) { return length > 1; });
-  const auto axis = (longer - topology.extent().begin()) % kAxes;
+  const auto axis = static_cast<int>((longer - topology.extent().begin()) % kAxes);
   Groups pairs;
   for (ChipId chip; chip.value < topology.chips(); ++chip.value) {
     Coord next = topology.coord(chip);
     next[axis] = (next[axis] + 1) % topology.extent()[axis];
-    pairs.push_back({chip, topology.chip_at(next)});
+    pairs.push_back({chip, topology.is_twisted() ? topology.peer(chip, port_along(axis, 1))
+                                                 : topology.chip_at(next)});
+  }
+  return pairs;
+}
+
+Groups next_in_rank(const Groups& groups) {
+  Groups pairs;
+  for (const std::vector<ChipId>& group : groups) {
+    for (size_t rank = 0; rank < group.size(); ++rank)
+      pairs.push_back({group[rank], group[(rank + 1) % group.size()]});
   }
   return pairs;
 }
@@ -68,53 +68,60 @@ Value communicate(CollectiveKind kind, const Value& input, const Groups& groups)
   }
 }
 
-Value expected_output(CollectiveKind kind, ProgramBuilder& builder, const TestData& data,
-                      int64_t elements, const Groups& groups) {
-  const int chips = builder.chips();
-  const int64_t block = elements / chips;
-  const Value me = builder.partition_id();
-  const Value none = builder.scalar(DType::U32, 0);
-  const Value all = builder.scalar(DType::U32, chips);
-  const Value own_block = me * static_cast<double>(block % (int64_t{1} << 32));
-  if (kind == CollectiveKind::AllReduce) return data.sum_of(none, all, data.positions(elements));
-  if (kind == CollectiveKind::ReduceScatter)
-    return data.sum_of(none, all, own_block + data.positions(block));
+Value expected_output(CollectiveKind kind, const TestData& data, int64_t elements,
+                      const Sources& sources, const Groups& groups) {
   if (kind == CollectiveKind::Permute) {
-    std::vector<double> sources(chips);
-    for (const std::vector<ChipId>& pair : groups) sources[pair[1].value] = pair[0].value;
-    return data.of(gather(builder.constant(Tensor::of({DType::U32, {chips}}, sources)), me),
-                   data.positions(elements));
+    std::vector<int64_t> senders(sources.own.size());
+    for (const std::vector<ChipId>& pair : groups)
+      senders[pair[1].value] = sources.own[pair[0].value];
+    return data.of(data.on_this_chip(senders), data.positions(elements));
   }
-  const Shape blocks{DType::U32, {chips, block}};
-  const Value position = builder.iota(blocks, 1);
-  return reshape(data.of(builder.iota(blocks, 0),
+  const int64_t members = std::ssize(groups[0]);
+  const int64_t block = elements / members;
+  const Value first = data.on_this_chip(sources.first);
+  const Value end = data.on_this_chip(sources.end);
+  const Value own_block =
+      (data.on_this_chip(sources.own) - first) * static_cast<double>(block % (int64_t{1} << 32));
+  if (kind == CollectiveKind::AllReduce) return data.sum_of(first, end, data.positions(elements));
+  if (kind == CollectiveKind::ReduceScatter)
+    return data.sum_of(first, end, own_block + data.positions(block));
+  const Shape blocks{DType::U32, {members, block}};
+  const Value position = first.builder->iota(blocks, 1);
+  return reshape(data.of(first + first.builder->iota(blocks, 0),
                          kind == CollectiveKind::AllToAll ? own_block + position : position),
                  {elements});
+}
+
+// As nccl-tests has it.
+double bus_factor(CollectiveKind kind, double members) {
+  if (kind == CollectiveKind::Permute) return 1;
+  return (members - 1) / members * (kind == CollectiveKind::AllReduce ? 2 : 1);
 }
 
 }  // namespace
 
 Workload collective_workload(const Topology& topology, CollectiveKind kind, Bytes size, DType type,
-                             uint64_t seed) {
+                             uint64_t seed, const std::optional<Groups>& given_groups) {
   const int chips = topology.chips();
+  const Groups members = given_groups.value_or(whole_slice(chips));
+  require_groups(members, chips);
+  const int64_t largest = std::ssize(std::ranges::max(members, {}, &std::vector<ChipId>::size));
   const bool in_blocks = kind != CollectiveKind::AllReduce && kind != CollectiveKind::Permute;
-  const Bytes unit{width(type) * (in_blocks ? chips : 1)};
+  const Bytes unit{width(type) * (in_blocks ? largest : 1)};
   const int64_t elements = size.count / unit.count * unit.count / width(type);
   if (type == DType::Pred &&
       (kind == CollectiveKind::AllReduce || kind == CollectiveKind::ReduceScatter)) {
     throw BadInput("{} adds, and pred cannot be added; use a number type such as u8", name(kind));
   }
-  if (size.count % unit.count != 0) {
-    log("{} bytes are rounded down to {}, a multiple of {}", size.count, elements * width(type),
-        unit.count);
-  }
-  const Groups everyone = Mesh(topology, {{"all", chips}}).groups({"all"});
-  const Groups groups = kind == CollectiveKind::Permute ? ring_shift(topology) : everyone;
-  const int64_t input_elements = kind == CollectiveKind::AllGather ? elements / chips : elements;
+  Groups groups = members;
+  if (kind == CollectiveKind::Permute)
+    groups = given_groups ? next_in_rank(members) : next_along_first_axis(topology);
+  const Sources sources(members, chips);
+  const int64_t input_elements = kind == CollectiveKind::AllGather ? elements / largest : elements;
 
   ProgramBuilder start(chips);
   const TestData inputs(start, type, seed);
-  start.output(inputs.of(start.partition_id(), inputs.positions(input_elements)));
+  start.output(inputs.of(inputs.on_this_chip(sources.own), inputs.positions(input_elements)));
 
   ProgramBuilder step(chips);
   step.label("input");
@@ -123,18 +130,20 @@ Workload collective_workload(const Topology& topology, CollectiveKind kind, Byte
   const Value output = communicate(kind, input, groups);
   step.output(output);
 
-  ProgramBuilder check(chips);
-  const Value result = check.parameter(output.shape);
-  const Value wrong = not_equal(
-      result, expected_output(kind, check, TestData(check, type, seed), elements, groups));
-  check.output(all_reduce(sum(convert(wrong, DType::F32), {0}), everyone));
-
-  return {.name = std::string(name(kind)),
-          .start = start.program(),
-          .step = step.program(),
-          .summary =
-              fmt::format("{} of {} a chip", to_string(Bytes{elements * width(type)}), name(type)),
-          .check = check.program()};
+  const Bytes used{elements * width(type)};
+  if (used != size)
+    log("{} bytes are rounded down to {}, a multiple of {}", size.count, used.count, unit.count);
+  return {
+      .name = std::string(name(kind)),
+      .start = start.program(),
+      .step = step.program(),
+      .summary = fmt::format("{} of {} a chip{}", to_string(used), name(type),
+                             given_groups ? ", in " + counted(std::ssize(members), "group") : ""),
+      .check = checking_program(chips, output.shape, seed,
+                                [&](const TestData& data) {
+                                  return expected_output(kind, data, elements, sources, groups);
+                                }),
+      .payload = Payload{used, bus_factor(kind, static_cast<double>(largest))}};
 }
 
 }  // namespace podemu

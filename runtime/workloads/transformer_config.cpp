@@ -7,7 +7,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "ici/slice.h"
+#include "runtime/program/mesh.h"
 
 namespace podemu {
 namespace {
@@ -35,27 +35,16 @@ Mlp parse_mlp(std::string_view text) {
 Parallelism parse_parallelism(std::string_view text, int chips) {
   Parallelism mesh;
   int64_t pipeline = 1;
-  std::map<std::string, int64_t*> unset{{"data", &mesh.data},
-                                        {"fsdp", &mesh.fsdp},
-                                        {"tensor", &mesh.tensor},
-                                        {"pipeline", &pipeline}};
-  int64_t* rest = nullptr;
-  for (const std::string_view field : split(text, ',')) {
-    const auto setting = split(field, '=');
-    const auto axis = unset.extract(lowercase(setting[0]));
-    const bool takes_rest = setting.back() == "-1" && rest == nullptr;
-    const int64_t size = takes_rest ? 1 : parse_count(setting.back()).value_or(0);
-    if (!axis || setting.size() != 2 || size < 1 || size > kChipsInPod) {
-      throw BadInput(
-          "mesh '{}': cannot use '{}'; give each of data, fsdp and tensor at most once, with a "
-          "size "
-          "from 1 to {}, like data=2,fsdp=8,tensor=4",
-          text, field, kChipsInPod);
-    }
-    *axis.mapped() = size;
-    if (takes_rest) rest = axis.mapped();
+  const std::map<std::string, int64_t*> sizes{{"data", &mesh.data},
+                                              {"fsdp", &mesh.fsdp},
+                                              {"tensor", &mesh.tensor},
+                                              {"pipeline", &pipeline}};
+  for (const MeshAxis& axis : parse_mesh(text, chips)) {
+    if (!sizes.contains(axis.name))
+      throw BadInput("mesh '{}': a transformer has no axis '{}'; use data, fsdp and tensor", text,
+                     axis.name);
+    *sizes.at(axis.name) = axis.size;
   }
-  if (rest != nullptr) *rest = std::max<int64_t>(1, chips / (mesh.data * mesh.fsdp * mesh.tensor));
   if (pipeline != 1)
     throw BadInput("mesh '{}': pipeline parallelism is not modelled yet; use pipeline=1", text);
   return mesh;

@@ -120,7 +120,7 @@ TEST_CASE("a repair names one fault, and can be moved until it has happened") {
   book.apply(book.due({2}).value());
   CHECK(book.heal("link:0,0,0:+x@step=3") == 2);
   book.apply(book.due({3}).value());
-  CHECK(book.dead_links().empty());
+  CHECK(book.health().dead.links().empty());
   CHECK(mentions(complaint_of([&] { book.heal("2"); }), "healed already"));
   book.obey({Order::Kind::Heal, "2@step=9"});
   CHECK(book.record(2).repair.value().moment.step == 3);

@@ -63,6 +63,15 @@ std::map<std::string, Rule> rules() {
       {"all-gather", [](V x, V y) { return all_gather(x * y, kPairs, 1); }},
       {"reduce-scatter", [](V x, V y) { return reduce_scatter(x * y, kPairs, 1); }},
       {"all-to-all", [](V x, V y) { return all_to_all(x * y, kPairs, 1, 0); }},
+      {"uneven blocks",
+       [](V x, V y) {
+         return all_gather_v(slice(reduce_scatter_v(x * y, kPairs, {1, 3}), {0, 0}, {3, 6}), kPairs,
+                             {3, 2});
+       }},
+      {"all-to-all-v",
+       [](V x, V y) {
+         return all_to_all_v(x * y, {{{0}, {1}, 1}, {{0}, {2}, 3}, {{3}, {1}, 2}});
+       }},
       {"permute",
        [](V x, V y) {
          return permute(x, {{{0}, {1}}, {{1}, {3}}}) * y;

@@ -17,7 +17,9 @@ Picoseconds step_time(const ProgramBuilder& builder) {
   FaultBook faults(topology);
   const Hardware v4;
   const Executable executable = compiled(builder);
-  Timeline timeline(v4, executable, faults);
+  const Routing routing;
+  StepPricer pricer(v4, topology, routing, executable);
+  Timeline timeline(pricer, faults);
   timeline.advance();
   return timeline.now().time;
 }

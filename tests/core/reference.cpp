@@ -1,6 +1,7 @@
 #include "reference.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace podemu::test {
 namespace {
@@ -245,22 +246,49 @@ struct Element {
     return total;
   }
 
+  double operator()(const op::Wait& /*op*/) const { return 0; }
+
+  double shipped(const op::Communicate& op) const {
+    int64_t rest = index;
+    for (auto arriving = op.shipments.begin(); arriving != op.shipments.end(); ++arriving) {
+      if (arriving->to.value != chip) continue;
+      if (rest >= arriving->count) {
+        rest -= arriving->count;
+        continue;
+      }
+      for (auto earlier = op.shipments.begin(); earlier != arriving; ++earlier)
+        rest += earlier->from == arriving->from ? earlier->count : 0;
+      return values[node.operands[0]][arriving->from.value][rest];
+    }
+    return 0;
+  }
+
   double operator()(const op::Communicate& op) const {
+    if (op.kind == CollectiveKind::AllToAllV) return shipped(op);
     const OnChips& sent = values[node.operands[0]];
     for (const std::vector<ChipId>& group : program.groups[op.groups]) {
-      if (op.kind == CollectiveKind::Permute) {
+      if (op.kind >= CollectiveKind::Permute) {
         if (group[1].value == chip) return sent[group[0].value][index];
         continue;
       }
       const int64_t rank = std::ranges::find(group, ChipId{chip}) - group.begin();
       if (rank == std::ssize(group)) continue;
       const int64_t block = node.shape.elements() / std::ssize(group);
-      if (op.kind == CollectiveKind::AllGather)
-        return sent[group[index / block].value][index % block];
+      if (op.kind == CollectiveKind::AllGather) {
+        size_t owner = 0;
+        int64_t rest = index;
+        for (; !op.blocks.empty() && rest >= op.blocks[owner]; ++owner) rest -= op.blocks[owner];
+        return op.blocks.empty() ? sent[group[index / block].value][index % block]
+                                 : sent[group[owner].value][rest];
+      }
       if (op.kind == CollectiveKind::AllToAll)
         return sent[group[index / block].value][rank * block + index % block];
-      const int64_t place =
+      int64_t place =
           op.kind == CollectiveKind::AllReduce ? index : rank * node.shape.elements() + index;
+      if (!op.blocks.empty()) {
+        if (index >= op.blocks[rank]) return 0;
+        place = std::reduce(op.blocks.begin(), op.blocks.begin() + rank, index);
+      }
       double total = sent[group[0].value][place];
       for (size_t i = 1; i < group.size(); ++i)
         total = evaluate(op.reducer, node.shape.type, total, sent[group[i].value][place]);

@@ -16,8 +16,13 @@ const std::chrono::minutes kPatience{1};
 
 std::vector<OnChips> run_on_pod(const std::string& slice, const Program& program,
                                 const std::vector<OnChips>& inputs, Precision precision) {
+  return run_on_pod(parse_slice(slice), program, inputs, precision);
+}
+
+std::vector<OnChips> run_on_pod(const Topology& slice, const Program& program,
+                                const std::vector<OnChips>& inputs, Precision precision) {
   const auto world = join_world(kPatience);
-  Pod pod(*world, parse_slice(slice));
+  Pod pod(*world, slice);
   std::vector<Handle> arguments;
   for (size_t i = 0; i < inputs.size(); ++i) {
     std::vector<Tensor> tensors;

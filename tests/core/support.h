@@ -21,6 +21,10 @@ std::vector<OnChips> run_on_pod(const std::string& slice, const Program& program
                                 const std::vector<OnChips>& inputs,
                                 Precision precision = Precision::Default);
 
+std::vector<OnChips> run_on_pod(const Topology& slice, const Program& program,
+                                const std::vector<OnChips>& inputs,
+                                Precision precision = Precision::Default);
+
 // The same on one chip, for bit patterns that a double would not keep.
 Tensor run_on_chip(const std::vector<Tensor>& inputs,
                    const std::function<Value(const std::vector<Value>&)>& build);

@@ -12,6 +12,9 @@ namespace podemu {
 // Throws BadInput unless `dimensions` are distinct dimensions of `shape`.
 void require_dimensions(std::string_view op, const Dims& dimensions, const Shape& shape);
 
+// Throws BadInput unless these are pairs of chips, with none twice a source or twice a target.
+void require_pairs(std::string_view op, const Groups& pairs, int chips);
+
 // A node, and the gradient of the loss with respect to its result.
 struct Backward {
   std::vector<Value> operands;

@@ -1,0 +1,190 @@
+#include "ici/files/csv_file.h"
+
+#include <csv.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace podemu {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Bytes kLargestFile = kGiB * 2;
+constexpr Bytes kLongestLine = kMiB;
+constexpr int kMostLinesAboveHeader = 100;
+constexpr std::string_view kSeparators = ",;\t| ";
+
+// Without the empty cells at the end of the line.
+CsvFile::Cells cells_of(std::string_view line, char separator) {
+  CsvFile::Cells cells;
+  const auto add = [](void* text, size_t size, void* list) {
+    static_cast<CsvFile::Cells*>(list)->emplace_back(trim({static_cast<char*>(text), size}));
+  };
+  csv_parser parser{};
+  csv_init(&parser, 0);
+  csv_set_delim(&parser, separator);
+  csv_parse(&parser, line.data(), line.size(), add, nullptr, &cells);
+  csv_fini(&parser, add, nullptr, &cells);
+  csv_free(&parser);
+  if (separator == ' ') std::erase(cells, "");
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
+bool is_remark(const CsvFile::Cells& cells) { return cells.empty() || cells[0].starts_with('#'); }
+
+CsvFile::Cells in_lowercase(CsvFile::Cells cells) {
+  for (std::string& cell : cells) cell = lowercase(cell);
+  return cells;
+}
+
+std::string contents_of(const fs::path& path) {
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path, error);
+  if (error)
+    throw BadInput("cannot read {}: {}; name a plain file", path.string(), error.message());
+  if (size > static_cast<uintmax_t>(kLargestFile.count))
+    throw BadInput("{} is larger than {}; list fewer rows", path.string(), to_string(kLargestFile));
+  std::string text(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text)))
+    throw BadInput("cannot read {}: {}", path.string(), std::strerror(errno));
+  if (text.find('\0') != std::string::npos)
+    throw BadInput("{} is not UTF-8 text; save it as CSV in UTF-8", path.string());
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
+}
+
+}  // namespace
+
+CsvFile::CsvFile(fs::path path, CsvFormat format)
+    : path_(std::move(path)), format_(std::move(format)), text_(contents_of(path_)) {
+  for_each_line([&](const Line& line) {
+    require_known_version(line.text);
+    return line.number <= kMostLinesAboveHeader &&
+           std::ranges::none_of(kSeparators,
+                                [&](char separator) { return take_as_header(line, separator); });
+  });
+}
+
+void CsvFile::for_each_line(const std::function<bool(const Line&)>& visit) const {
+  Line line;
+  try {
+    for (std::string_view rest = text_; !rest.empty();) {
+      const auto* end =
+          std::ranges::find_if(rest, [](char letter) { return letter == '\n' || letter == '\r'; });
+      line = {{rest.begin(), end}, line.number + 1};
+      if (std::ssize(line.text) > kLongestLine.count)
+        throw BadInput("a line is at most {} long", to_string(kLongestLine));
+      if (!visit(line)) return;
+      rest.remove_prefix(line.text.size());
+      rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(1, rest.size()));
+    }
+  } catch (const BadInput& error) {
+    throw BadInput("{}, line {}: {}", path_.string(), line.number, error.what());
+  }
+}
+
+void CsvFile::require_known_version(std::string_view title) const {
+  const std::string lower = lowercase(title);
+  const std::string mark = fmt::format("podemu {} version ", format_.kind);
+  const size_t found = lower.find(mark);
+  if (found == std::string::npos) return;
+  const std::string_view rest = std::string_view(lower).substr(found + mark.size());
+  if (parse_count(rest.substr(0, rest.find_first_not_of("0123456789"))) != CsvFormat::kVersion)
+    throw BadInput("this podemu reads version {} of {} files; use a newer one", CsvFormat::kVersion,
+                   format_.kind);
+}
+
+bool CsvFile::take_as_header(const Line& line, char separator) {
+  Cells cells = in_lowercase(cells_of(line.text, separator));
+  if (is_remark(cells)) return false;
+  std::vector<size_t> places;
+  for (const std::string_view column : format_.columns) {
+    places.push_back(std::ranges::find(cells, column) - cells.begin());
+    if (places.size() <= format_.required && places.back() == cells.size()) return false;
+  }
+  for (const std::string_view column : format_.columns) {
+    if (std::ranges::count(cells, column) > 1)
+      throw BadInput("the column '{}' is there twice; remove one", column);
+  }
+  separator_ = separator;
+  header_line_ = line.number;
+  header_ = std::move(cells);
+  places_ = std::move(places);
+  return true;
+}
+
+void CsvFile::for_each_row(const Visitor& visit) const {
+  if (!has_header()) {
+    throw BadInput("{} has no header; a {} file starts with the line {}", path_.string(),
+                   format_.kind,
+                   fmt::join(std::span(format_.columns).first(format_.required), ","));
+  }
+  Cells row(places_.size());
+  for_each_line([&](const Line& line) {
+    if (line.number <= header_line_) return true;
+    Cells cells = cells_of(line.text, separator_);
+    if (is_remark(cells) || in_lowercase(cells) == header_) return true;
+    if (cells.size() > header_.size()) {
+      throw BadInput("it has {} cells and the header {}; put quotes round a cell that holds a '{}'",
+                     cells.size(), header_.size(), separator_);
+    }
+    cells.resize(header_.size() + 1);
+    for (size_t column = 0; column < row.size(); ++column) row[column] = cells[places_[column]];
+    visit(row);
+    return true;
+  });
+}
+
+void CsvFile::for_each_bare_row(size_t width, const Visitor& visit) const {
+  std::optional<char> separator;
+  for_each_line([&](const Line& line) {
+    for (const char candidate : kSeparators) {
+      if (separator) break;
+      const Cells cells = cells_of(line.text, candidate);
+      if (cells.size() == width && !cells[0].empty() && std::isdigit(cells[0][0]) != 0)
+        separator = candidate;
+    }
+    if (!separator) return line.number <= kMostLinesAboveHeader;
+    const Cells cells = cells_of(line.text, *separator);
+    if (is_remark(cells)) return true;
+    if (cells.size() != width) throw BadInput("it has {} cells, and needs {}", cells.size(), width);
+    visit(cells);
+    return true;
+  });
+}
+
+CsvWriter::CsvWriter(fs::path path, const CsvFormat& format, std::string_view slice)
+    : path_(std::move(path)) {
+  // A link or a device, such as /dev/stdout, is written through and not replaced.
+  std::error_code unreadable;
+  const fs::file_status status = fs::symlink_status(path_, unreadable);
+  if (!fs::exists(status) || fs::is_regular_file(status))
+    draft_ = fmt::format("{}.{}", path_.string(), getpid());
+  stream_.open(draft_.empty() ? path_ : draft_);
+  if (!stream_) throw BadInput("cannot write {}: {}", path_.string(), std::strerror(errno));
+  row(fmt::format("# podemu {} version {} for slice {}", format.kind, CsvFormat::kVersion, slice));
+  row(fmt::format("{}", fmt::join(format.columns, ",")));
+}
+
+CsvWriter::~CsvWriter() {
+  std::error_code gone;
+  if (!draft_.empty()) fs::remove(draft_, gone);
+}
+
+void CsvWriter::finish() {
+  stream_.close();
+  if (!stream_) throw BadInput("cannot write {}: {}", path_.string(), std::strerror(errno));
+  if (!draft_.empty()) fs::rename(draft_, path_);
+}
+
+}  // namespace podemu

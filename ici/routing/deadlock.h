@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ici/routing/channel_rule.h"
+
+namespace podemu {
+
+// The channel-dependency graph: a packet that holds one channel may wait for the next on its path.
+// Routes cannot deadlock if it has no cycle (Dally and Seitz, 1987).
+class DependencyGraph {
+ public:
+  // `topology` must outlive this.
+  DependencyGraph(const Topology& topology, const AxisOrder& order);
+
+  using PathVisitor = std::function<void(ChipId from, std::span<const Port> path)>;
+  // Adds the paths that `for_each_path` yields and all their shifts, on the rule's channels.
+  void add(const Symmetry& symmetry, const std::function<void(const PathVisitor&)>& for_each_path);
+  void add(ChipId from, std::span<const Port> path, const Channels& channels);
+  // A table's own channels count only while all its own routes are in use, since they were not
+  // chosen with our detours in mind.
+  void add(const Routes& routes);
+
+  struct Verdict {
+    int channels = 0;                // That are in use.
+    std::vector<std::string> cycle;  // Empty if there is none: 1,0,0:+y/0 is channel 0 of a link.
+
+    bool is_deadlock_free() const { return cycle.empty(); }
+  };
+  Verdict check() const;
+
+ private:
+  int node(Link link, int channel) const { return channel * topology_.link_slots() + link.index(); }
+  void use(int channel);
+  void depend(Link held, int held_channel, Link wanted, int wanted_channel);
+
+  const Topology& topology_;
+  ChannelRule rule_;
+  std::vector<bool> is_used_;               // By channel.
+  std::vector<std::pair<int, int>> edges_;  // Some may be there twice.
+};
+
+// The channels that a pair's path is on.
+Channels channels_of(const Routes& routes, const ChannelRule& rule, ChipId from, ChipId to);
+
+}  // namespace podemu

@@ -1,0 +1,169 @@
+#include "ici/timing/link_model.h"
+
+#include <algorithm>
+
+namespace podemu {
+namespace {
+
+Picoseconds time_for(Int128 bytes, BytesPerSecond rate) {
+  return {(bytes * kSecond.count + rate.count - 1) / rate.count};
+}
+
+}  // namespace
+
+Symmetry common_symmetry(const Schedule& schedule, const Routes& routes) {
+  const Topology& topology = routes.topology();
+  return routes.symmetry().narrowed(
+      topology, [&](ChipId shift) { return schedule.repeats_under(topology, shift); });
+}
+
+struct LinkModel::Tally {
+  struct Stream {
+    Picoseconds latency;
+    int steps = 0;
+  };
+
+  Picoseconds draining;
+  std::vector<Int128> bytes;  // By class of links.
+  std::array<Stream, kLinksPerChip> streams;
+
+  Picoseconds latency() const { return std::ranges::max(streams, {}, &Stream::latency).latency; }
+};
+
+LinkModel::LinkModel(const LinkSpeed& speed, const LinkHealth& health, const Schedule& schedule,
+                     Carriage carriage)
+    : LinkModel(speed, health, schedule, carriage,
+                carriage.spread != nullptr ? carriage.spread->symmetry
+                                           : common_symmetry(schedule, *carriage.routes)) {}
+
+LinkModel::LinkModel(const LinkSpeed& speed, const LinkHealth& health, const Schedule& schedule,
+                     Carriage carriage, Symmetry symmetry)
+    : speed_(speed),
+      health_(health),
+      schedule_(schedule),
+      carriage_(carriage),
+      topology_(carriage.routes->topology()),
+      symmetry_(std::move(symmetry)) {}
+
+Picoseconds LinkModel::latency(size_t hops) const {
+  if (hops == 0) return {};
+  const bool is_signal = schedule_.collective().kind == CollectiveKind::Signal;
+  return (is_signal ? speed_.signal_first_hop : speed_.first_hop) +
+         speed_.further_hop * static_cast<int64_t>(hops - 1);
+}
+
+Picoseconds LinkModel::draining(const Symmetry& symmetry, const std::vector<Int128>& bytes) const {
+  Picoseconds longest = time_for(std::ranges::max(bytes), speed_.payload);
+  for (const auto& impaired : health_.impaired) {
+    const Link link = impaired.first;
+    longest =
+        std::max(longest, time_for(bytes[symmetry.link_class(link)], health_.rate(link, speed_)));
+  }
+  return longest;
+}
+
+Picoseconds LinkModel::draining(const LinkBytes& bytes) const {
+  return draining(Symmetry::none(topology_), bytes.counts);
+}
+
+// Every shift of a transfer is a transfer too, so the hops that those of the representatives take
+// on a class of links are what each link of that class carries.
+LinkModel::Tally LinkModel::tally(Rounds rounds) const {
+  const int64_t element = width(schedule_.collective().type);
+  Tally total{.bytes = std::vector<Int128>(symmetry_.link_classes())};
+  std::vector<Transfer> transfers;
+  Path path;
+  for (int phase = 0; phase < std::ssize(schedule_.phases()); ++phase) {
+    const Rounds own = schedule_.phases()[phase].rounds;
+    const Rounds wanted{std::max(rounds.first, own.first), std::min(rounds.end, own.end)};
+    if (wanted.first >= wanted.end) continue;
+    std::vector<Int128> bytes(symmetry_.link_classes());
+    struct Longest {
+      int steps = 0;
+      size_t hops = 0;
+    };
+    std::array<Longest, kLinksPerChip> longest{};  // By stream.
+    for (const ChipId chip : symmetry_.representatives()) {
+      schedule_.incoming(chip, wanted, transfers);
+      for (const Transfer& transfer : transfers) {
+        carriage_.for_each_part(phase, transfer, path, [&](const Part& part) {
+          const int64_t size = part.elements * element;
+          follow(topology_, transfer.from, part.path,
+                 [&](ChipId at, Port port) { bytes[symmetry_.link_class(at, port)] += size; });
+          Longest& stream = longest[transfer.stream];
+          if (!part.path.empty()) stream.steps = std::max(stream.steps, transfer.steps);
+          stream.hops = std::max(stream.hops, part.path.size());
+        });
+      }
+    }
+    total.draining += draining(symmetry_, bytes);
+    for (size_t link = 0; link < bytes.size(); ++link) total.bytes[link] += bytes[link];
+    for (size_t stream = 0; stream < longest.size(); ++stream) {
+      total.streams[stream].latency += latency(longest[stream].hops) * longest[stream].steps;
+      total.streams[stream].steps += longest[stream].steps;
+    }
+  }
+  return total;
+}
+
+LinkModel::Price LinkModel::priced(Rounds rounds) const {
+  const Tally total = tally(rounds);
+  Price price{total.draining, total.latency(),
+              std::ranges::max(total.streams, {}, &Tally::Stream::steps).steps,
+              LinkBytes(topology_), rounds.end};
+  for (int link = 0; link < topology_.link_slots(); ++link)
+    price.bytes.counts[link] = total.bytes[symmetry_.link_class(Link::at(link))];
+  return price;
+}
+
+LinkModel::Price LinkModel::price(int first_round) const {
+  return priced({first_round, schedule_.rounds()});
+}
+
+Picoseconds LinkModel::time() const {
+  const Tally total = tally({0, schedule_.rounds()});
+  return total.draining + total.latency();
+}
+
+LinkModel::Price LinkModel::price_within(int first_round, Picoseconds limit) const {
+  int over = first_round;
+  for (int beyond = schedule_.rounds() + 1; beyond - over > 1;) {
+    const int middle = (over + beyond) / 2;
+    const Tally total = tally({first_round, middle});
+    (total.draining + total.latency() <= limit ? over : beyond) = middle;
+  }
+  return priced({first_round, over});
+}
+
+LinkModel::DisturbedRound LinkModel::price_round(int round, FabricStates states) const {
+  const int64_t element = width(schedule_.collective().type);
+  DisturbedRound price{.offered = LinkBytes(topology_), .bytes = LinkBytes(topology_)};
+  LinkBytes last(topology_);
+  size_t hops = 0;
+  std::vector<Transfer> transfers;
+  Path path;
+  for (ChipId chip; chip.value < topology_.chips(); ++chip.value) {
+    schedule_.incoming(chip, {round, round + 1}, transfers);
+    for (const Transfer& transfer : transfers) {
+      for_each_attempt(states, schedule_.phase_of(round), transfer, path,
+                       [&](const Attempt& attempt) {
+                         const Bytes size{attempt.part.elements * element};
+                         const auto add = [&](LinkBytes& bytes, std::span<const Port> ports) {
+                           follow(topology_, transfer.from, ports, [&](ChipId at, Port port) {
+                             bytes.counts[Link::of(at, port).index()] += size.count;
+                           });
+                         };
+                         add(price.bytes, attempt.crossed());
+                         add(price.offered, attempt.part.path);
+                         if (attempt.state + 1 < states.size()) return;
+                         add(last, attempt.part.path);
+                         price.sent += size;
+                         hops = std::max(hops, attempt.part.path.size());
+                       });
+    }
+  }
+  price.time = latency(hops) + draining(last);
+  return price;
+}
+
+}  // namespace podemu

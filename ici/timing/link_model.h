@@ -1,0 +1,69 @@
+#pragma once
+
+#include <vector>
+
+#include "ici/routing/itinerary.h"
+#include "ici/timing/link_bytes.h"
+
+namespace podemu {
+
+// Prices a schedule, for all its groups at once. Each phase takes as long as its slowest link needs
+// for its bytes. To that comes the latency of the stream that has most: of the longest path in each
+// of its steps. The cost of pricing does not grow with bytes.
+class LinkModel {
+ public:
+  // Only one chip of each class is looked at. The arguments must outlive this.
+  LinkModel(const LinkSpeed& speed, const LinkHealth& health, const Schedule& schedule,
+            Carriage carriage);
+  // For a smaller symmetry than the one that holds.
+  LinkModel(const LinkSpeed& speed, const LinkHealth& health, const Schedule& schedule,
+            Carriage carriage, Symmetry symmetry);
+
+  struct Price {
+    Picoseconds draining;
+    Picoseconds latency;
+    int latency_steps = 0;
+    LinkBytes bytes;
+    int end_round = 0;  // The first round that is not priced.
+
+    Picoseconds time() const { return draining + latency; }
+  };
+
+  // Prices the rounds from `first_round` to the end.
+  Price price(int first_round = 0) const;
+  // Prices the rounds from `first_round` that are over within `limit`.
+  Price price_within(int first_round, Picoseconds limit) const;
+  // The same as price().time(), without the bytes of each link.
+  Picoseconds time() const;
+
+  struct DisturbedRound {
+    Picoseconds time;   // Of what was sent in the last state.
+    Bytes sent;         // Likewise. After the first state, that is sent again.
+    LinkBytes offered;  // By all attempts, had none been lost.
+    LinkBytes bytes;
+  };
+  // Prices a round that is in flight while the fabric passes through `states`, of which this
+  // model's is the last.
+  DisturbedRound price_round(int round, FabricStates states) const;
+  Picoseconds draining(const LinkBytes& bytes) const;
+
+ private:
+  struct Tally;
+
+  Tally tally(Rounds rounds) const;
+  Price priced(Rounds rounds) const;
+  Picoseconds draining(const Symmetry& symmetry, const std::vector<Int128>& bytes) const;
+  Picoseconds latency(size_t hops) const;
+
+  const LinkSpeed& speed_;
+  const LinkHealth& health_;
+  const Schedule& schedule_;
+  Carriage carriage_;
+  const Topology& topology_;
+  Symmetry symmetry_;
+};
+
+// The shifts under which both repeat.
+Symmetry common_symmetry(const Schedule& schedule, const Routes& routes);
+
+}  // namespace podemu
