@@ -1,5 +1,6 @@
 #include "chip/host_buffer.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -7,6 +8,11 @@
 #include "base/errors.h"
 
 namespace podemu {
+
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, static_cast<int>((kMiB * 32).count));
+  mallopt(M_TRIM_THRESHOLD, static_cast<int>((kMiB * 256).count));
+}
 
 HostBuffer::HostBuffer(Bytes size) : size_(size) {
   constexpr Bytes kHugePage = kMiB * 2;

@@ -10,6 +10,10 @@ namespace podemu {
 
 inline constexpr int64_t kBufferAlignment = 64;
 
+// Packets and tables are large and short-lived. By default each would be fresh pages from the
+// kernel, which cost several times as much as filling them. This holds for the whole process.
+void keep_freed_memory();
+
 // Uninitialised host memory, aligned for SIMD and on huge pages when it is large.
 class HostBuffer {
  public:

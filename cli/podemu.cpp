@@ -1,4 +1,5 @@
 #include "base/errors.h"
+#include "chip/host_buffer.h"
 #include "cli/command_line.h"
 #include "cli/job_command.h"
 #include "cli/topo_command.h"
@@ -8,6 +9,7 @@ namespace podemu {
 namespace {
 
 int podemu_main(CLI::App& app, int argc, char** argv) {
+  keep_freed_memory();
   app.description("Emulates a TPU v4 pod: real values, the time it would take, and faults.");
   app.require_subcommand(0, 1);
   CLI::App* run = app.add_subcommand("run", "Compute a workload on emulated chips");

@@ -10,8 +10,26 @@ find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
-pkg_check_modules(Protobuf REQUIRED IMPORTED_TARGET protobuf)
-pkg_check_modules(Grpc REQUIRED IMPORTED_TARGET grpc++)
+pkg_check_modules(Protobuf REQUIRED protobuf)
+pkg_check_modules(Grpc REQUIRED grpc++)
+
+# As some fifty shared libraries, gRPC would take 6 ms to load: in each chip process, and in each
+# prediction, of which that is a quarter. TLS and the resolver stay shared, to get the system's fixes.
+set(rpc_parts ${Grpc_STATIC_LIBRARIES} protobuf)
+list(REMOVE_DUPLICATES rpc_parts)
+foreach(part ${rpc_parts})
+  if(part MATCHES "^(absl|grpc|gpr|upb|address_sorting|re2|protobuf)")
+    find_library(RPC_${part} NAMES lib${part}.a ${part}
+                 HINTS ${Grpc_LIBRARY_DIRS} ${Protobuf_LIBRARY_DIRS} REQUIRED)
+    list(APPEND rpc_archives ${RPC_${part}})
+  else()
+    list(APPEND rpc_shared ${part})
+  endif()
+endforeach()
+list(JOIN rpc_archives , rpc_archives)
+add_library(rpc INTERFACE)
+target_include_directories(rpc SYSTEM INTERFACE ${Grpc_INCLUDE_DIRS} ${Protobuf_INCLUDE_DIRS})
+target_link_libraries(rpc INTERFACE "$<LINK_GROUP:RESCAN,${rpc_archives}>" ${rpc_shared})
 
 # oneDNN's own CMake package asks for OpenCL, which we do not use.
 find_path(ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)

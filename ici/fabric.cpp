@@ -13,13 +13,13 @@ DependencyGraph::Verdict Tables::check() const {
   graph.add(*routes);
   for (const auto& numbered : spreads) {
     const Spread& spread = numbered.second;
-    graph.add(spread.symmetry, [&](const DependencyGraph::PathVisitor& visit) {
-      for (const Spread::Branches& phase : spread.phases) {
-        for (const auto& [key, branches] : phase) {
-          for (const Branch& branch : branches) visit(spread.source(topology, key), branch.path);
-        }
+    TurnSet turns(topology, graph.rule(), spread.symmetry);
+    for (const Spread::Branches& phase : spread.phases) {
+      for (const auto& [key, branches] : phase) {
+        for (const Branch& branch : branches) turns.add(spread.source(topology, key), branch.path);
       }
-    });
+    }
+    graph.add(turns);
   }
   return graph.check();
 }

@@ -9,7 +9,7 @@ add_custom_command(
   DEPENDS ${proto})
 add_library(podemu_messages STATIC ${generated}/controller.pb.cc ${generated}/controller.grpc.pb.cc)
 target_include_directories(podemu_messages SYSTEM PUBLIC ${generated})
-target_link_libraries(podemu_messages PUBLIC PkgConfig::Grpc PkgConfig::Protobuf)
+target_link_libraries(podemu_messages PUBLIC rpc)
 target_compile_options(podemu_messages PRIVATE -w)
 
 podemu_layer(ocs BELOW ici)

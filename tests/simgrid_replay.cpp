@@ -1,6 +1,7 @@
 // Plays a schedule's transfers, on podemu's own paths, through SimGrid's flow model (CM02) with
 // 50 GB/s and 1 us links. Prints SimGrid's seconds, and then those of podemu's link model.
-// Usage: simgrid_replay SLICE COLLECTIVE ALGORITHM BYTES ROUTING [FAULT...]
+// Usage: simgrid_replay free|phases|rounds SLICE COLLECTIVE ALGORITHM BYTES ROUTING [FAULT...]
+// Streams either run free of each other, or all begin each phase or each round together.
 
 #include <fmt/core.h>
 #include <simgrid/s4u.hpp>
@@ -29,12 +30,14 @@ struct Send {
 
 class Replay {
  public:
-  explicit Replay(const Survey& survey) : survey_(survey), schedule_(*survey.schedule) {
+  Replay(const Survey& survey, std::string_view pace)
+      : survey_(survey), meets_each_round_(pace == "rounds"), schedule_(*survey.schedule) {
     for (int link = 0; link < survey.topology().link_slots(); ++link)
       links_.push_back(zone_->create_link(std::to_string(link), 50e9)->set_latency(1e-6)->seal());
     for (ChipId chip; chip.value < survey.topology().chips(); ++chip.value) plan(chip);
     s4u::Host* home = zone_->create_host("home", 1)->seal();
     zone_->seal();
+    if (pace != "free") barrier_ = s4u::Barrier::create(streams_.size());
     for (auto& entry : streams_)
       s4u::Actor::create("stream", home, [&] { play(entry.first.second, entry.second); });
   }
@@ -87,8 +90,13 @@ class Replay {
       own.reached = round;
       own.moved->notify_all();
     };
+    int met = 0;
+    const auto enter = [&](int wanted) {
+      for (; barrier_ && met < wanted; ++met) barrier_->wait();
+    };
     for (const auto& [round, sends] : own.rounds) {
       reach(round);
+      enter(meets_each_round_ ? round : schedule_.phase_of(round));
       std::vector<s4u::CommPtr> flows;
       for (const Send& send : sends) {
         const Stream& sender = streams_.at({send.from, number});
@@ -100,12 +108,15 @@ class Replay {
       for (const s4u::CommPtr& flow : flows) flow->wait();
     }
     reach(schedule_.rounds());
+    enter(schedule_.rounds());
   }
 
   const Survey& survey_;
+  bool meets_each_round_;
   const Schedule& schedule_;
   s4u::NetZone* zone_ = s4u::create_full_zone("slice");
   s4u::MutexPtr mutex_ = s4u::Mutex::create();
+  s4u::BarrierPtr barrier_;
   std::vector<s4u::Link*> links_;
   std::map<std::pair<ChipId, Path>, Send> hosts_;
   std::map<std::pair<ChipId, int>, Stream> streams_;
@@ -115,10 +126,13 @@ class Replay {
 
 int main(int argc, char** argv) try {
   s4u::Engine engine(&argc, argv);
-  for (const char* setting : {"network/model:CM02", "network/TCP-gamma:0", "network/crosstraffic:0",
-                              "precision/timing:1e-12"})
+  for (const char* setting : {
+           "network/model:CM02",
+           "network/TCP-gamma:0",
+           "network/crosstraffic:0",
+       })
     s4u::Engine::set_config(setting);
-  const std::vector<std::string> words(argv + 1, argv + argc);
+  const std::vector<std::string> words(argv + std::min(2, argc), argv + argc);
   const Topology topology = parse_slice(words.at(0));
   auto kind = CollectiveKind::AllReduce;
   while (kind < CollectiveKind::Permute && name(kind) != words.at(1))
@@ -129,7 +143,7 @@ int main(int argc, char** argv) try {
                               parse_algorithm(words[2])};
   const Survey survey(
       topology, collective_workload(topology, kind, parse_bytes(words[3]), DType::F32, 0), options);
-  const Replay replay(survey);
+  Replay replay(survey, argv[1]);
   engine.run();
   fmt::print("{} {}\n", s4u::Engine::get_clock(), to_seconds(survey.price.time()));
 } catch (const std::exception& error) {

@@ -8,29 +8,6 @@
 namespace podemu {
 namespace {
 
-// Two hops in a row, as some path takes them from a class of links. The channel of the first
-// depends on how far into its leg it is, and the extremes of that yield all that can occur.
-struct Turn {
-  Port next_port;
-  bool goes_on;
-  int layer;
-  int next_layer;
-  int least_in_leg;
-  int most_in_leg;
-};
-
-void note(std::vector<Turn>& turns, const Turn& met) {
-  for (Turn& turn : turns) {
-    if (turn.next_port != met.next_port || turn.goes_on != met.goes_on || turn.layer != met.layer ||
-        turn.next_layer != met.next_layer)
-      continue;
-    turn.least_in_leg = std::min(turn.least_in_leg, met.least_in_leg);
-    turn.most_in_leg = std::max(turn.most_in_leg, met.most_in_leg);
-    return;
-  }
-  turns.push_back(met);
-}
-
 const Channels* own_channels(const Routes& routes, ChipId from, ChipId to) {
   if (routes.notes.replaced_pairs > 0) return nullptr;
   const auto found = routes.own_channels().find({from, to});
@@ -40,42 +17,30 @@ const Channels* own_channels(const Routes& routes, ChipId from, ChipId to) {
 }  // namespace
 
 DependencyGraph::DependencyGraph(const Topology& topology, const AxisOrder& order)
-    : topology_(topology), rule_(topology, order) {}
-
-void DependencyGraph::use(int channel) {
-  if (channel >= std::ssize(is_used_)) is_used_.resize(channel + 1);
-  is_used_[channel] = true;
+    : topology_(topology), rule_(topology, order) {
+  edges_.reserve(static_cast<size_t>(topology.link_slots()) * kLinksPerChip);
 }
 
 void DependencyGraph::depend(Link held, int held_channel, Link wanted, int wanted_channel) {
   use(held_channel);
   use(wanted_channel);
-  const std::pair edge{node(held, held_channel), node(wanted, wanted_channel)};
-  if (edges_.empty() || edges_.back() != edge) edges_.push_back(edge);
+  edges_.emplace_back(node(held, held_channel), node(wanted, wanted_channel));
 }
 
-void DependencyGraph::add(const Symmetry& symmetry,
-                          const std::function<void(const PathVisitor&)>& for_each_path) {
-  std::vector<std::vector<Turn>> turns(symmetry.link_classes());
-  std::vector<ChannelRule::Place> places;
-  for_each_path([&](ChipId at, std::span<const Port> path) {
-    rule_.place(path, places);
-    if (path.size() == 1) use(0);
-    for (size_t hop = 0; hop + 1 < path.size(); at = topology_.peer(at, path[hop++])) {
-      const ChannelRule::Place place = places[hop];
-      note(turns[symmetry.link_class(at, path[hop])],
-           {path[hop + 1], places[hop + 1].in_leg > 0, place.layer, places[hop + 1].layer,
-            place.in_leg, place.in_leg});
-    }
-  });
+void DependencyGraph::add(const TurnSet& turns) {
+  if (!turns.is_empty()) use(0);
   for (int index = 0; index < topology_.link_slots(); ++index) {
     const Link link = Link::at(index);
-    for (const Turn& turn : turns[symmetry.link_class(link)]) {
+    for (const TurnSet::Turn& turn : turns.from(link)) {
       const Link next = Link::of(topology_.peer(link), turn.next_port);
-      for (const int in_leg : {turn.least_in_leg, turn.most_in_leg}) {
-        depend(link, rule_.channel(link, {turn.layer, in_leg}), next,
-               rule_.channel(next, {turn.next_layer, turn.goes_on ? in_leg + 1 : 0}));
-      }
+      const auto channels_at = [&](int in_leg) {
+        return std::pair(rule_.channel(link, {turn.layer, in_leg}),
+                         rule_.channel(next, {turn.next_layer, turn.goes_on ? in_leg + 1 : 0}));
+      };
+      const auto least = channels_at(turn.least_in_leg);
+      const auto most = channels_at(turn.most_in_leg);
+      depend(link, least.first, next, least.second);
+      if (most != least) depend(link, most.first, next, most.second);
     }
   }
 }
@@ -93,35 +58,36 @@ void DependencyGraph::add(ChipId from, std::span<const Port> path, const Channel
 // of the table's own that could show a cycle that is not there, so then each pair is taken alone.
 void DependencyGraph::add(const Routes& routes) {
   Path path;
+  TurnSet turns(topology_, rule_, routes.layers().front().symmetry);
   if (!routes.own_channels().empty() && routes.notes.replaced_pairs == 0) {
-    return add(Symmetry::none(topology_), [&](const PathVisitor& visit) {
-      for (ChipId from; from.value < topology_.chips(); ++from.value) {
-        for (ChipId to; to.value < topology_.chips(); ++to.value) {
-          routes.find(from, to, path);
-          const Channels* own = own_channels(routes, from, to);
-          own != nullptr ? add(from, path, *own) : visit(from, path);
-        }
+    turns.narrow_to(Symmetry::none(topology_));
+    for (ChipId from; from.value < topology_.chips(); ++from.value) {
+      for (ChipId to; to.value < topology_.chips(); ++to.value) {
+        routes.find(from, to, path);
+        const Channels* own = own_channels(routes, from, to);
+        own != nullptr ? add(from, path, *own) : turns.add(from, path);
       }
-    });
+    }
+    return add(turns);
   }
   for (const Routes::Layer& layer : routes.layers()) {
-    add(layer.symmetry, [&](const PathVisitor& visit) {
-      for (const ChipId from : layer.symmetry.representatives()) {
-        for (const PathBook::Id entry : layer.rows[layer.symmetry.class_of(from)]) {
-          if (entry == Routes::Layer::kUnchanged) continue;
-          routes.paths().read(entry, path);
-          visit(from, path);
-        }
+    turns.narrow_to(layer.symmetry);
+    for (const ChipId from : layer.symmetry.representatives()) {
+      for (const PathBook::Id entry : layer.rows[layer.symmetry.class_of(from)]) {
+        if (entry == Routes::Layer::kUnchanged) continue;
+        routes.paths().read(entry, path);
+        turns.add(from, path);
       }
-    });
+    }
   }
+  add(turns);
 }
 
 // A depth-first search, which has found a cycle when it meets a node on its own stack.
 DependencyGraph::Verdict DependencyGraph::check() const {
-  Verdict verdict{static_cast<int>(std::count(is_used_.begin(), is_used_.end(), true))};
+  Verdict verdict{static_cast<int>(std::ranges::count(is_used_, 1))};
   const int nodes = static_cast<int>(is_used_.size()) * topology_.link_slots();
-  std::vector<size_t> starts(nodes + 1);
+  std::vector<uint32_t> starts(nodes + 1);
   for (const auto& edge : edges_) ++starts[edge.first];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   std::vector<int> wanted(edges_.size());
@@ -129,7 +95,7 @@ DependencyGraph::Verdict DependencyGraph::check() const {
 
   enum class Mark : uint8_t { New, OnStack, Done };
   std::vector<Mark> marks(nodes);
-  std::vector<size_t> next_edge = starts;
+  std::vector<uint32_t> next_edge = starts;
   std::vector<int> stack;
   for (int root = 0; root < nodes; ++root) {
     if (marks[root] == Mark::New) stack.push_back(root);

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "ici/routing/channel_rule.h"
+#include "ici/routing/turn_set.h"
 
 namespace podemu {
 
@@ -16,9 +15,10 @@ class DependencyGraph {
   // `topology` must outlive this.
   DependencyGraph(const Topology& topology, const AxisOrder& order);
 
-  using PathVisitor = std::function<void(ChipId from, std::span<const Port> path)>;
-  // Adds the paths that `for_each_path` yields and all their shifts, on the rule's channels.
-  void add(const Symmetry& symmetry, const std::function<void(const PathVisitor&)>& for_each_path);
+  const ChannelRule& rule() const { return rule_; }
+
+  // On the rule's channels.
+  void add(const TurnSet& turns);
   void add(ChipId from, std::span<const Port> path, const Channels& channels);
   // A table's own channels count only while all its own routes are in use, since they were not
   // chosen with our detours in mind.
@@ -34,12 +34,15 @@ class DependencyGraph {
 
  private:
   int node(Link link, int channel) const { return channel * topology_.link_slots() + link.index(); }
-  void use(int channel);
+  void use(int channel) {
+    if (channel >= std::ssize(is_used_)) is_used_.resize(channel + 1);
+    is_used_[channel] = 1;
+  }
   void depend(Link held, int held_channel, Link wanted, int wanted_channel);
 
   const Topology& topology_;
   ChannelRule rule_;
-  std::vector<bool> is_used_;               // By channel.
+  std::vector<uint8_t> is_used_;            // By channel.
   std::vector<std::pair<int, int>> edges_;  // Some may be there twice.
 };
 

@@ -42,7 +42,8 @@ struct RoutingNotes {
 //
 // Chips that a symmetry joins share a row. The table is a stack of layers, each with less symmetry
 // than the one below, and an upper layer holds only the entries that it changes. So the healthy
-// 16x16x16 has 8 rows, and a dead link adds those of the few chips that it affects.
+// 16x16x16 has one row and 8 for its ties, and a dead link adds those of the few chips that it
+// affects.
 class Routes {
  public:
   Routes() = default;

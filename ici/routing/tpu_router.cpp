@@ -86,18 +86,29 @@ class TpuRouter {
   }
 
   void route_in_dimension_order() {
-    routes_.add_layer(Symmetry::full(topology_).narrowed(topology_, [&](ChipId shift) {
-      // The tie-break of a plain torus tells even coordinates from odd ones.
-      for (int axis = 0; axis < kAxes && !topology_.is_twisted(); ++axis) {
-        if (topology_.extent()[axis] % 2 == 0 && topology_.coord(shift)[axis] % 2 != 0)
-          return false;
-      }
-      return true;
-    }));
+    routes_.add_layer(Symmetry::full(topology_));
     for (const ChipPair pair : all_pairs()) enter(pair, wild_first_.plain_way(pair.from, pair.to));
+    if (topology_.is_torus() && !topology_.is_twisted()) break_ties_by_parity();
     if (!topology_.is_twisted() && routes_.dead().links().empty()) return;
     loads_.assign(routes_.symmetry().link_classes(), 0);
     for (const ChipPair pair : all_pairs()) carry(pair, 1);
+  }
+
+  void break_ties_by_parity() {
+    const Coord& extent = topology_.extent();
+    routes_.add_layer(routes_.symmetry().narrowed(topology_, [&](ChipId shift) {
+      for (int axis = 0; axis < kAxes; ++axis) {
+        if (extent[axis] % 2 == 0 && topology_.coord(shift)[axis] % 2 != 0) return false;
+      }
+      return true;
+    }));
+    for (ChipId offset; offset.value < topology_.chips(); ++offset.value) {
+      if (!wild_first_.is_tie(offset)) continue;
+      for (const ChipId from : routes_.symmetry().representatives()) {
+        const ChipId to = topology_.shifted(from, offset);
+        enter({from, to}, wild_first_.plain_way(from, to));
+      }
+    }
   }
 
   Symmetry symmetry_of(const DeadLinks& dead) const {

@@ -31,6 +31,9 @@ class WildFirst {
   // Without wild hops. At exactly half a ring, an even source coordinate goes positive.
   Way plain_way(ChipId from, ChipId to) const;
 
+  // On a torus: whether several ways are shortest.
+  bool is_tie(ChipId offset) const { return shortest_[offset.value].size() > 1; }
+
   // These replace the contents of `ways`. The first gives all shortest ways without wild hops, and
   // the second the shortest of all those that avoid `dead`, which may be none.
   void tied_ways(ChipId from, ChipId to, std::vector<Way>& ways) const;

@@ -1,12 +1,19 @@
 #include "ici/timing/link_model.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace podemu {
 namespace {
 
 Picoseconds time_for(Int128 bytes, BytesPerSecond rate) {
   return {(bytes * kSecond.count + rate.count - 1) / rate.count};
+}
+
+// Paths of up to 32 hops each have a level of their own. Longer ones share four to each doubling.
+size_t level_of(size_t hops) {
+  const size_t doublings = std::bit_width(hops / 32);
+  return doublings == 0 ? hops : 28 + 4 * doublings + (hops >> (doublings + 2)) % 4;
 }
 
 }  // namespace
@@ -16,6 +23,21 @@ Symmetry common_symmetry(const Schedule& schedule, const Routes& routes) {
   return routes.symmetry().narrowed(
       topology, [&](ChipId shift) { return schedule.repeats_under(topology, shift); });
 }
+
+// What one phase puts on the links.
+struct LinkModel::Load {
+  struct Level {
+    size_t hops = 0;            // The most.
+    std::vector<Int128> bytes;  // By class of links. Empty if no path is that long.
+  };
+  struct Stream {
+    int steps = 0;
+    size_t hops = 0;
+  };
+
+  std::vector<Level> levels;  // By length of path.
+  std::array<Stream, kLinksPerChip> streams;
+};
 
 struct LinkModel::Tally {
   struct Stream {
@@ -68,39 +90,58 @@ Picoseconds LinkModel::draining(const LinkBytes& bytes) const {
 
 // Every shift of a transfer is a transfer too, so the hops that those of the representatives take
 // on a class of links are what each link of that class carries.
-LinkModel::Tally LinkModel::tally(Rounds rounds) const {
+LinkModel::Load LinkModel::load(int phase, Rounds rounds) const {
   const int64_t element = width(schedule_.collective().type);
-  Tally total{.bytes = std::vector<Int128>(symmetry_.link_classes())};
+  Load load;
   std::vector<Transfer> transfers;
   Path path;
+  for (const ChipId chip : symmetry_.representatives()) {
+    schedule_.incoming(chip, rounds, transfers);
+    for (const Transfer& transfer : transfers) {
+      carriage_.for_each_part(phase, transfer, path, [&](const Part& part) {
+        const size_t hops = part.path.size();
+        if (hops == 0) return;
+        Load::Stream& stream = load.streams[transfer.stream];
+        stream = {std::max(stream.steps, transfer.steps), std::max(stream.hops, hops)};
+        if (level_of(hops) >= load.levels.size()) load.levels.resize(level_of(hops) + 1);
+        Load::Level& level = load.levels[level_of(hops)];
+        if (level.hops == 0) level.bytes.resize(symmetry_.link_classes());
+        level.hops = std::max(level.hops, hops);
+        const int64_t size = part.elements * element;
+        follow(topology_, transfer.from, part.path,
+               [&](ChipId at, Port port) { level.bytes[symmetry_.link_class(at, port)] += size; });
+      });
+    }
+  }
+  return load;
+}
+
+LinkModel::Tally LinkModel::tally(Rounds rounds) const {
+  Tally total{.bytes = std::vector<Int128>(symmetry_.link_classes())};
   for (int phase = 0; phase < std::ssize(schedule_.phases()); ++phase) {
     const Rounds own = schedule_.phases()[phase].rounds;
     const Rounds wanted{std::max(rounds.first, own.first), std::min(rounds.end, own.end)};
     if (wanted.first >= wanted.end) continue;
+    const Load offered = load(phase, wanted);
+
+    // A link carries the bytes of short paths while those of long ones are still on their way.
     std::vector<Int128> bytes(symmetry_.link_classes());
-    struct Longest {
-      int steps = 0;
-      size_t hops = 0;
-    };
-    std::array<Longest, kLinksPerChip> longest{};  // By stream.
-    for (const ChipId chip : symmetry_.representatives()) {
-      schedule_.incoming(chip, wanted, transfers);
-      for (const Transfer& transfer : transfers) {
-        carriage_.for_each_part(phase, transfer, path, [&](const Part& part) {
-          const int64_t size = part.elements * element;
-          follow(topology_, transfer.from, part.path,
-                 [&](ChipId at, Port port) { bytes[symmetry_.link_class(at, port)] += size; });
-          Longest& stream = longest[transfer.stream];
-          if (!part.path.empty()) stream.steps = std::max(stream.steps, transfer.steps);
-          stream.hops = std::max(stream.hops, part.path.size());
-        });
-      }
+    Picoseconds drained;
+    Picoseconds arrived;
+    for (auto level = offered.levels.rbegin(); level != offered.levels.rend(); ++level) {
+      if (level->hops == 0) continue;
+      for (size_t link = 0; link < bytes.size(); ++link) bytes[link] += level->bytes[link];
+      drained = draining(symmetry_, bytes);
+      arrived = std::max(arrived, latency(level->hops) + drained);
     }
-    total.draining += draining(symmetry_, bytes);
+    total.draining += drained;
     for (size_t link = 0; link < bytes.size(); ++link) total.bytes[link] += bytes[link];
-    for (size_t stream = 0; stream < longest.size(); ++stream) {
-      total.streams[stream].latency += latency(longest[stream].hops) * longest[stream].steps;
-      total.streams[stream].steps += longest[stream].steps;
+    const bool is_one_step = !schedule_.phases()[phase].chained || own.end - own.first == 1;
+    for (size_t number = 0; number < total.streams.size(); ++number) {
+      const Load::Stream& stream = offered.streams[number];
+      total.streams[number].latency +=
+          is_one_step ? arrived - drained : latency(stream.hops) * stream.steps;
+      total.streams[number].steps += stream.steps;
     }
   }
   return total;

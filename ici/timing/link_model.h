@@ -8,8 +8,9 @@
 namespace podemu {
 
 // Prices a schedule, for all its groups at once. Each phase takes as long as its slowest link needs
-// for its bytes. To that comes the latency of the stream that has most: of the longest path in each
-// of its steps. The cost of pricing does not grow with bytes.
+// for its bytes. To that comes the latency of the stream that has most: on a ring, that of its
+// longest path in each step; in a phase of one step, what the link cannot hide. The cost of pricing
+// does not grow with bytes.
 class LinkModel {
  public:
   // Only one chip of each class is looked at. The arguments must outlive this.
@@ -48,7 +49,10 @@ class LinkModel {
   Picoseconds draining(const LinkBytes& bytes) const;
 
  private:
+  struct Load;
   struct Tally;
+
+  Load load(int phase, Rounds rounds) const;
 
   Tally tally(Rounds rounds) const;
   Price priced(Rounds rounds) const;

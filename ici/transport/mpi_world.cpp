@@ -1,6 +1,5 @@
 #include "ici/transport/mpi_world.h"
 
-#include <malloc.h>
 #include <mpi.h>
 
 #include <algorithm>
@@ -30,13 +29,6 @@ void choose_mpi_defaults() {
     setenv("HWLOC_PLUGINS_PATH", "", 0);
   }
   setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0);
-}
-
-// Packets are large and short-lived. By default each would be fresh pages from the kernel, which
-// cost several times as much as copying into them.
-void keep_freed_memory() {
-  mallopt(M_MMAP_THRESHOLD, static_cast<int>((kMiB * 32).count));
-  mallopt(M_TRIM_THRESHOLD, static_cast<int>((kMiB * 256).count));
 }
 
 class MpiWorld final : public World {

@@ -149,7 +149,7 @@ TEST_CASE("any connected fabric gets sound routes that cannot deadlock") {
 
 TEST_CASE("a slice too large to solve whole is routed layer by layer") {
   const auto routes = routes_with("4x12x12", {"ocs:y3", "link:1,2,3:+z", "link:0,5,5:-y"});
-  CHECK(routes->layers().size() == 3);
+  CHECK(routes->layers().size() == 4);
   check_by_brute_force(*routes);
 }
 
@@ -179,7 +179,9 @@ TEST_CASE("the dependency check finds a cycle that only shifts of a path close")
   const Symmetry all = Symmetry::full(torus);
   const auto verdict = [&](const std::vector<Path>& paths) {
     DependencyGraph graph(torus, {0, 1, 2});
-    graph.add(all, [&](const DependencyGraph::PathVisitor& visit) { visit({0}, Path{0, 2}); });
+    TurnSet turns(torus, graph.rule(), all);
+    turns.add({0}, Path{0, 2});
+    graph.add(turns);
     for (const Path& path : paths) {
       for (ChipId from; from.value < torus.chips(); ++from.value) graph.add(from, path, {0, 0});
     }
