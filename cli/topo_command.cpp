@@ -11,11 +11,10 @@
 namespace podemu {
 
 void TopoCommand::add_to(CLI::App& command) {
+  fabric_.slice.clear();
   command.option_defaults()->take_last();
-  command
-      .add_option("SLICE,--slice", fabric_.slice,
-                  "Such as 4x4x8, 4x4x8-twisted, v4-256 or 3x5x2-torus")
-      ->required();
+  command.add_option("SLICE,--slice", fabric_.slice,
+                     "Such as 4x4x8, 4x4x8-twisted, v4-256 or 3x5x2-torus");
   command.option_defaults()->always_capture_default();
   fabric_.add_to(command);
   command.option_defaults()->always_capture_default(false);
@@ -51,6 +50,7 @@ Workload TopoCommand::traffic(const Topology& topology) const {
 
 void TopoCommand::run() const {
   if (quiet_) silence_log();
+  if (fabric_.slice.empty()) throw BadInput("name a SLICE, like `podemu topo 4x4x8`");
   const Topology topology = fabric_.topology();
   SurveyOptions options{fabric_.faults, parse_routing(fabric_.routing, topology),
                         fabric_.hardware().ici, parse_algorithm(fabric_.algorithm)};

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from harness import SMALL, in_namespaces
 from test_determinism import outcome, timing
 
@@ -48,3 +49,24 @@ def test_a_detour_passes_through_the_chips_on_its_route(session):
     assert faulty["digest"] == healthy["digest"]
     assert faulty["relayed_bytes"] == {"0,0,1": 16 * MIB, "1,0,1": 16 * MIB}
     assert 32 * MIB < cable < 36 * MIB
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "all-reduce --bytes 100001 --algorithm ring",
+        "all-reduce --bytes 100001 --algorithm low-latency",
+        "reduce-scatter --bytes 128KiB --algorithm direct",
+        "all-to-all --traffic complement --bytes 99999",
+    ],
+)
+def test_spread_transfers_cross_hosts_in_parts(session, flags):
+    flags += " --slice 4x4x4 --assume link-bandwidth=1GB/s --routing balanced"
+    flags += " --fault ocs:z5 --fault link:2,2,1:+z@t=15us --fault slow-link:0,0,1:+z:0.2"
+    report, _ = on_two_hosts(session, flags)
+    assert report["checked"]
+    assert report["recoveries"][-1]["resent_bytes"] > 0
+    assert report["relayed_bytes"]
+    assert timing(report) == timing(session.json(f"podemu predict {flags}"))
+    on_table = session.json(f"podemu predict {flags} --routing tpu")
+    assert report["link_bytes_max"] != on_table["link_bytes_max"]
