@@ -1,31 +1,14 @@
 """Times podemu beside its peers, and exits with 1 if a goal is missed. Run it with `make bench`."""
 
-import json
-import os
 import statistics
-import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
-BIN = Path(os.environ["PODEMU_BIN"])
-ROUNDS = 5
+import fabric
+from common import BIN, ROUNDS, peer_seconds, podemu, verdict
+
 SLICES = {8: "2x2x2", 64: "4x4x4"}
-
-
-def podemu(flags: str, profile: bool = False) -> Any:
-    command = [str(BIN / "podemu"), *flags.split(), "--json", "--quiet"]
-    env = {**os.environ, **({"PODEMU_PROFILE": "1"} if profile else {})}
-    return json.loads(subprocess.check_output(command, env=env))
-
-
-def peer_seconds(*command: object) -> float:
-    return float(subprocess.check_output([str(word) for word in command]))
-
-
-def verdict(met: bool) -> str:
-    return "" if met else "  MISSED"
 
 
 def matmul() -> bool:
@@ -111,9 +94,6 @@ def whole_commands() -> None:
     for flags in [
         "run transformer --slice 2x2x2",
         "run transformer --slice 4x4x4",
-        "run all-reduce --slice 16x16x16 --bytes 1MiB",
-        "predict all-reduce --slice 16x16x16 --bytes 1MiB",
-        "predict all-to-all --slice 16x16x16 --bytes 1MiB",
         "predict transformer --slice 16x16x16 --d-model 4096 --layers 8",
     ]:
         started = time.monotonic()
@@ -122,7 +102,7 @@ def whole_commands() -> None:
 
 
 if __name__ == "__main__":
-    goals = [matmul(), transformer(), waiting()]
+    goals = [matmul(), transformer(), waiting(), fabric.goals()]
     against_jax()
     against_mpi()
     whole_commands()

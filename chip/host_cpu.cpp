@@ -1,6 +1,5 @@
 #include "chip/host_cpu.h"
 
-#include <hwy/targets.h>
 #include <oneapi/dnnl/dnnl.h>
 
 #if defined(__x86_64__)
@@ -36,9 +35,14 @@ uint64_t float_mode() { return _mm_getcsr(); }
 void set_float_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 
 InstructionSet cpu_instruction_set() {
-  const int64_t targets = hwy::SupportedTargets();
-  if ((targets & HWY_AVX2) == 0) return InstructionSet::Baseline;
-  if ((targets & HWY_AVX3) == 0) return InstructionSet::Avx2;
+  // What Highway's targets are compiled with.
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                        __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("aes") &&
+                        __builtin_cpu_supports("pclmul");
+  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  if (!has_avx2) return InstructionSet::Baseline;
+  if (!has_avx512) return InstructionSet::Avx2;
   if (__builtin_cpu_supports("avx512bf16") == 0) return InstructionSet::Avx512;
   constexpr unsigned kAmxBf16 = 1U << 22;
   std::array<unsigned, 4> registers{};
@@ -82,15 +86,13 @@ void limit_instruction_set(InstructionSet set) {
           "oneDNN has not chosen an instruction set yet");
   }
   agreed_set = set;
-  int64_t disabled = 0;
-  if (set < InstructionSet::Avx512) disabled |= HWY_AVX3 | HWY_AVX3_DL;
-  if (set < InstructionSet::Avx2) disabled |= HWY_AVX2;
-  hwy::DisableTargets(disabled);
 }
 
-bool host_multiplies_bf16() {
-  return std::min(best_instruction_set(), agreed_set.load()) >= InstructionSet::Avx512Bf16;
+InstructionSet instruction_set_in_use() {
+  return std::min(best_instruction_set(), agreed_set.load());
 }
+
+bool host_multiplies_bf16() { return instruction_set_in_use() >= InstructionSet::Avx512Bf16; }
 
 FlushSubnormals::FlushSubnormals() : saved_(float_mode()) { set_float_mode(saved_ | kFlushBits); }
 

@@ -17,6 +17,9 @@ InstructionSet best_instruction_set();
 // Call it before building the kernels that will run.
 void limit_instruction_set(InstructionSet set);
 
+// The best one, or the limit.
+InstructionSet instruction_set_in_use();
+
 // Whether oneDNN multiplies bf16 natively here. Otherwise the MXU multiplies rounded f32.
 bool host_multiplies_bf16();
 

@@ -8,7 +8,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
+
 pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(Protobuf REQUIRED protobuf)
 pkg_check_modules(Grpc REQUIRED grpc++)
@@ -30,6 +30,12 @@ list(JOIN rpc_archives , rpc_archives)
 add_library(rpc INTERFACE)
 target_include_directories(rpc SYSTEM INTERFACE ${Grpc_INCLUDE_DIRS} ${Protobuf_INCLUDE_DIRS})
 target_link_libraries(rpc INTERFACE "$<LINK_GROUP:RESCAN,${rpc_archives}>" ${rpc_shared})
+
+# Only its headers. The library would choose a target, which the job's hosts agree on anyway, and it
+# spends 3 ms on a timer whenever it is loaded.
+pkg_check_modules(Highway REQUIRED libhwy)
+add_library(highway INTERFACE)
+target_include_directories(highway SYSTEM INTERFACE ${Highway_INCLUDE_DIRS})
 
 # oneDNN's own CMake package asks for OpenCL, which we do not use.
 find_path(ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)

@@ -12,12 +12,12 @@ namespace podemu {
 std::string port_name(Port port) { return {"+-"[port % 2], "xyz"[axis_of(port)]}; }
 
 std::optional<Port> parse_port(std::string_view text) {
-  std::string name = lowercase(text);
-  std::ranges::sort(name);  // Signs come before letters.
-  for (Port port = 0; port < kLinksPerChip; ++port) {
-    if (name == port_name(port)) return port;
-  }
-  return std::nullopt;
+  if (text.size() != 2) return std::nullopt;
+  // Signs come before letters.
+  const char sign = std::min(text[0], text[1]);
+  const int axis = std::tolower(static_cast<unsigned char>(std::max(text[0], text[1]))) - 'x';
+  if ((sign != '+' && sign != '-') || axis < 0 || axis >= kAxes) return std::nullopt;
+  return port_along(axis, sign == '+' ? 1 : -1);
 }
 
 Topology::Topology(std::string name, Coord extent, bool is_real)
@@ -51,7 +51,7 @@ Topology Topology::torus(std::string name, Coord extent, const Twist& twist, boo
 ChipId Topology::wrapped(Coord coord) const {
   for (const bool twisted : {true, false}) {
     for (int axis = 0; axis < kAxes; ++axis) {
-      if ((twist_[axis] != Coord{}) != twisted) continue;
+      if (((twist_[axis][0] | twist_[axis][1] | twist_[axis][2]) != 0) != twisted) continue;
       while (coord[axis] < 0 || coord[axis] >= extent_[axis]) {
         const int sign = coord[axis] < 0 ? -1 : 1;
         coord[axis] -= sign * extent_[axis];
@@ -64,12 +64,14 @@ ChipId Topology::wrapped(Coord coord) const {
 
 std::vector<Cable> Topology::regular_cables(bool wraps) const {
   std::vector<Cable> cables;
+  cables.reserve(link_slots() / 2);
   for (ChipId chip; chip.value < chips(); ++chip.value) {
     for (int8_t axis = 0; axis < kAxes; ++axis) {
       Coord next = coord(chip);
       ++next[axis];
       if (contains(next) || (wraps && extent_[axis] > 1))
-        cables.push_back({{chip, axis, 1}, {wrapped(next), axis, -1}});
+        cables.push_back(
+            {{chip, axis, 1}, {contains(next) ? chip_at(next) : wrapped(next), axis, -1}});
     }
   }
   return cables;
@@ -125,7 +127,9 @@ void Topology::tabulate_offsets() {
     keys_.push_back(at[0] + (2 * extent_[0] - 1) * (at[1] + (2 * extent_[1] - 1) * at[2]));
   for (int z = 1 - extent_[2]; z < extent_[2]; ++z) {
     for (int y = 1 - extent_[1]; y < extent_[1]; ++y) {
-      for (int x = 1 - extent_[0]; x < extent_[0]; ++x) offsets_.push_back(wrapped({x, y, z}));
+      offsets_.push_back(wrapped({1 - extent_[0], y, z}));
+      for (int x = 2 - extent_[0]; x < extent_[0]; ++x)
+        offsets_.push_back(peer(offsets_.back(), port_along(0, 1)));
     }
   }
 }

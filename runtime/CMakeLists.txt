@@ -1,3 +1,3 @@
 podemu_layer(runtime BELOW ocs)
 target_link_libraries(podemu_runtime PRIVATE cereal::cereal nlohmann_json::nlohmann_json
-                      PkgConfig::XxHash PkgConfig::Highway)
+                      PkgConfig::XxHash highway)

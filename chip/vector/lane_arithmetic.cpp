@@ -159,12 +159,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace podemu {
 
-HWY_EXPORT(find_map);
-
 LaneMap lane_map(Function function, DType operand, DType result) {
   if (function == Function::Convert) return lane_conversion(operand, result);
   if (function == Function::Bitcast) return lane_bitcast(operand, result);
-  return HWY_DYNAMIC_DISPATCH(find_map)(function, operand);
+  return PODEMU_DISPATCH(find_map)(function, operand);
 }
 
 }  // namespace podemu

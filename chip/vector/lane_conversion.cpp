@@ -99,15 +99,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace podemu {
 
-HWY_EXPORT(find_conversion);
-HWY_EXPORT(find_bitcast);
-HWY_EXPORT(find_narrower);
-
-LaneMap lane_conversion(DType from, DType to) {
-  return HWY_DYNAMIC_DISPATCH(find_conversion)(from, to);
-}
-LaneMap lane_bitcast(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_bitcast)(from, to); }
-LaneMap lane_narrower(DType type) { return HWY_DYNAMIC_DISPATCH(find_narrower)(type); }
+LaneMap lane_conversion(DType from, DType to) { return PODEMU_DISPATCH(find_conversion)(from, to); }
+LaneMap lane_bitcast(DType from, DType to) { return PODEMU_DISPATCH(find_bitcast)(from, to); }
+LaneMap lane_narrower(DType type) { return PODEMU_DISPATCH(find_narrower)(type); }
 
 }  // namespace podemu
 #endif

@@ -67,12 +67,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace podemu {
 
-HWY_EXPORT(find_pair_map);
-HWY_EXPORT(find_reducer);
-
-LaneMap bf16_pair_map(Function reducer) { return HWY_DYNAMIC_DISPATCH(find_pair_map)(reducer); }
+LaneMap bf16_pair_map(Function reducer) { return PODEMU_DISPATCH(find_pair_map)(reducer); }
 RowsLoop lane_reducer(Function reducer, DType type) {
-  return HWY_DYNAMIC_DISPATCH(find_reducer)(reducer, type);
+  return PODEMU_DISPATCH(find_reducer)(reducer, type);
 }
 
 }  // namespace podemu

@@ -127,17 +127,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace podemu {
 
-HWY_EXPORT(find_loader);
-HWY_EXPORT(find_storer);
-HWY_EXPORT(find_rounding_storer);
-HWY_EXPORT(find_filler);
-HWY_EXPORT(find_spreader);
-
-LaneLoader lane_loader(DType type) { return HWY_DYNAMIC_DISPATCH(find_loader)(type); }
-LaneStorer lane_storer(DType type) { return HWY_DYNAMIC_DISPATCH(find_storer)(type); }
-LaneStorer bf16_rounding_storer() { return HWY_DYNAMIC_DISPATCH(find_rounding_storer)(); }
-RowsLoop lane_spreader() { return HWY_DYNAMIC_DISPATCH(find_spreader)(); }
-LaneFiller lane_filler() { return HWY_DYNAMIC_DISPATCH(find_filler)(); }
+LaneLoader lane_loader(DType type) { return PODEMU_DISPATCH(find_loader)(type); }
+LaneStorer lane_storer(DType type) { return PODEMU_DISPATCH(find_storer)(type); }
+LaneStorer bf16_rounding_storer() { return PODEMU_DISPATCH(find_rounding_storer)(); }
+RowsLoop lane_spreader() { return PODEMU_DISPATCH(find_spreader)(); }
+LaneFiller lane_filler() { return PODEMU_DISPATCH(find_filler)(); }
 
 }  // namespace podemu
 #endif

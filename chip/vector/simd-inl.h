@@ -11,6 +11,7 @@
 #include <type_traits>
 
 #include "base/errors.h"
+#include "chip/vector/dispatch.h"
 #include "chip/vector/lanes.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -81,6 +81,7 @@ GroupGrids::GroupGrids(const Topology& topology, const Groups& groups, Algorithm
       members_[group[rank].value] = {static_cast<int>(shape), rank, size, first_cell};
     for (std::vector<ChipId>& cells : cells_) cells.resize(first_cell + size);
     for (size_t colour = 0; colour < grids.size(); ++colour) {
+      link_lines(grids[colour], colour);
       for (int cell = 0; cell < size; ++cell) {
         const ChipId chip = cells_[colour][first_cell + cell] = grids[colour].cells[cell];
         members_[chip.value].cell[colour] = cell;
@@ -90,13 +91,19 @@ GroupGrids::GroupGrids(const Topology& topology, const Groups& groups, Algorithm
   for (Shape& shape : shapes_) {
     for (std::vector<Line>& lines : shape.colours) lines.resize(depth_);
   }
-  for (ChipId chip; chip.value < topology.chips(); ++chip.value) {
-    for (int colour = 0; colour < colours(chip); ++colour) {
-      for (int depth = 0; depth < depth_; ++depth) {
-        const Seat place = seat(chip, colour, depth);
-        members_[chip.value].next[colour][depth] = place.chip_at(place.moved(1));
+}
+
+void GroupGrids::link_lines(const Grid& grid, size_t colour) {
+  size_t span = grid.cells.size();
+  for (size_t depth = 0; depth < kAxes; ++depth) {
+    const size_t below = depth < grid.lines.size() ? span / grid.lines[depth].length : 1;
+    for (size_t first = 0; first < grid.cells.size(); first += span) {
+      for (size_t cell = 0; cell < span; ++cell) {
+        const size_t next = cell + below < span ? cell + below : cell + below - span;
+        members_[grid.cells[first + cell].value].next[colour][depth] = grid.cells[first + next];
       }
     }
+    span = below;
   }
 }
 

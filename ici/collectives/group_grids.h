@@ -59,6 +59,8 @@ class GroupGrids {
     std::array<std::array<ChipId, kAxes>, kAxes> next{};  // On each line, by colour and depth.
   };
 
+  void link_lines(const Grid& grid, size_t colour);
+
   int depth_ = 0;
   std::vector<Shape> shapes_;
   std::vector<Member> members_;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <span>
 
@@ -25,6 +26,7 @@ constexpr std::string_view kSeparators = ",;\t| ";
 // Without the empty cells at the end of the line.
 CsvFile::Cells cells_of(std::string_view line, char separator) {
   CsvFile::Cells cells;
+  cells.reserve(8);
   const auto add = [](void* text, size_t size, void* list) {
     static_cast<CsvFile::Cells*>(list)->emplace_back(trim({static_cast<char*>(text), size}));
   };
@@ -39,7 +41,12 @@ CsvFile::Cells cells_of(std::string_view line, char separator) {
   return cells;
 }
 
-bool is_remark(const CsvFile::Cells& cells) { return cells.empty() || cells[0].starts_with('#'); }
+// A spreadsheet's error is no comment, or its row would be lost without a word.
+bool is_remark(const CsvFile::Cells& cells) {
+  constexpr std::array<std::string_view, 8> kErrors{"#REF!",  "#N/A",  "#VALUE!", "#DIV/0!",
+                                                    "#NAME?", "#NUM!", "#NULL!",  "#SPILL!"};
+  return cells.empty() || (cells[0].starts_with('#') && std::ranges::count(kErrors, cells[0]) == 0);
+}
 
 CsvFile::Cells in_lowercase(CsvFile::Cells cells) {
   for (std::string& cell : cells) cell = lowercase(cell);
@@ -105,8 +112,10 @@ void CsvFile::require_known_version(std::string_view title) const {
 }
 
 bool CsvFile::take_as_header(const Line& line, char separator) {
-  Cells cells = in_lowercase(cells_of(line.text, separator));
-  if (is_remark(cells)) return false;
+  // NumPy writes the header as a comment.
+  const bool is_comment = line.text.starts_with('#');
+  Cells cells = in_lowercase(cells_of(line.text.substr(is_comment ? 1 : 0), separator));
+  if (is_comment && cells.size() > format_.columns.size()) return false;
   std::vector<size_t> places;
   for (const std::string_view column : format_.columns) {
     places.push_back(std::ranges::find(cells, column) - cells.begin());
@@ -133,13 +142,15 @@ void CsvFile::for_each_row(const Visitor& visit) const {
   for_each_line([&](const Line& line) {
     if (line.number <= header_line_) return true;
     Cells cells = cells_of(line.text, separator_);
-    if (is_remark(cells) || in_lowercase(cells) == header_) return true;
+    if (is_remark(cells) || (lowercase(cells[0]) == header_[0] && in_lowercase(cells) == header_))
+      return true;
     if (cells.size() > header_.size()) {
       throw BadInput("it has {} cells and the header {}; put quotes round a cell that holds a '{}'",
                      cells.size(), header_.size(), separator_);
     }
     cells.resize(header_.size() + 1);
-    for (size_t column = 0; column < row.size(); ++column) row[column] = cells[places_[column]];
+    for (size_t column = 0; column < row.size(); ++column)
+      row[column] = std::move(cells[places_[column]]);
     visit(row);
     return true;
   });
@@ -161,6 +172,21 @@ void CsvFile::for_each_bare_row(size_t width, const Visitor& visit) const {
     visit(cells);
     return true;
   });
+}
+
+std::optional<int64_t> whole_number_in(const std::string& cell) {
+  const std::optional<double> number = parse_number(cell);
+  if (!number) return std::nullopt;
+  const size_t point = cell.find('.');
+  const bool may_be_grouped = *number != 0 && point <= 3 && cell.size() == point + 4;
+  if (may_be_grouped || *number != std::floor(*number) || std::abs(*number) > 0x1p53)
+    throw BadInput("'{}' is not plainly a whole number; write it in digits alone", excerpt(cell));
+  return static_cast<int64_t>(*number);
+}
+
+ChipId chip_in(const std::string& cell, const Topology& topology) {
+  const std::optional<int64_t> id = whole_number_in(cell);
+  return topology.parse_chip(id ? std::to_string(*id) : cell);
 }
 
 CsvWriter::CsvWriter(fs::path path, const CsvFormat& format, std::string_view slice)

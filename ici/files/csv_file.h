@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ici/topology.h"
+
 namespace podemu {
 
 struct CsvFormat {
@@ -52,6 +54,12 @@ class CsvFile {
   Cells header_;
   std::vector<size_t> places_;  // By column of the format. Past the header's end if it is absent.
 };
+
+// Nothing if the cell is no number. Programs write 1024 as 1024.0 or 1.024e+03, and some people as
+// 1.024, which throws BadInput like any other fraction.
+std::optional<int64_t> whole_number_in(const std::string& cell);
+// By id or as X,Y,Z. Throws BadInput.
+ChipId chip_in(const std::string& cell, const Topology& topology);
 
 // Writes the title and header at once. The file takes its name only in finish(), so a failure
 // leaves what was there. Throws BadInput.

@@ -48,7 +48,7 @@ class FileRouter final : public Router {
     const ChannelRule rule(topology, dimension_order(topology, {}));
     std::vector<bool> is_listed(static_cast<size_t>(topology.chips()) * topology.chips());
     CsvFile(file, format()).for_each_row([&](const CsvFile::Cells& row) {
-      const ChipPair pair{topology.parse_chip(row[0]), topology.parse_chip(row[1])};
+      const ChipPair pair{chip_in(row[0], topology), chip_in(row[1], topology)};
       const Path path = parse_path(row[2]);
       Channels channels = parse_channels(row[3]);
       require_route(topology, pair, path, channels);

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+
 #include <map>
 
 #include "base/errors.h"
@@ -16,27 +16,19 @@ namespace {
 
 CsvFormat format() { return {"traffic", {"source", "target", "bytes"}, 3}; }
 
-// Programs write 1048576 as 1.048576e+06 or 1048576.0, and some people write 1024 as 1.024.
-int64_t parse_size(const std::string& text) {
-  constexpr double kLargest = 0x1p46;
-  const std::optional<double> number = parse_number(text);
-  const size_t point = text.find('.');
-  const bool may_be_grouped = number != 0 && point <= 3 && text.size() == point + 4;
-  if (number && (may_be_grouped || *number != std::floor(*number))) {
-    throw BadInput("'{}' is not plainly a whole number of bytes; write it like 1024 or 1KiB",
-                   excerpt(text));
-  }
-  const double size = number ? *number : static_cast<double>(parse_bytes(excerpt(text)).count);
-  if (size < 0 || size > kLargest)
-    throw BadInput("'{}' is not a size from 0 to 64 TiB", excerpt(text));
-  return static_cast<int64_t>(size);
+int64_t parse_size(const std::string& cell) {
+  const std::optional<int64_t> number = whole_number_in(cell);
+  const int64_t size = number ? *number : parse_bytes(excerpt(cell)).count;
+  if (size < 0 || size > int64_t{1} << 46)
+    throw BadInput("'{}' is not a size from 0 to 64 TiB", excerpt(cell));
+  return size;
 }
 
 std::vector<Shipment> read_pairs(const CsvFile& file, const Topology& topology) {
   std::vector<Shipment> shipments;
   std::vector<bool> is_listed(static_cast<size_t>(topology.chips()) * topology.chips());
   file.for_each_row([&](const CsvFile::Cells& row) {
-    const Shipment shipment{topology.parse_chip(row[0]), topology.parse_chip(row[1]),
+    const Shipment shipment{chip_in(row[0], topology), chip_in(row[1], topology),
                             parse_size(row[2])};
     auto listed = is_listed[shipment.from.value * topology.chips() + shipment.to.value];
     if (listed) {

@@ -23,7 +23,7 @@ std::optional<Switch> optical_switch(const Topology& topology, Link link) {
 Link parse_end(const Topology& slice, const std::string& chip, const std::string& port) {
   const std::optional<Port> number = parse_port(port);
   if (!number) throw BadInput("'{}' is not a port; use x+, x-, y+, y-, z+ or z-", excerpt(port));
-  return Link::of(slice.parse_chip(chip), *number);
+  return Link::of(chip_in(chip, slice), *number);
 }
 
 void require_switchable(const Topology& slice, const Cable& cable) {

@@ -48,7 +48,9 @@ void require_route(const Topology& topology, ChipPair pair, std::span<const Port
     return BadInput("the path from chip {} ({}) to chip {} ({}) {}", from.value,
                     topology.describe(from), to.value, topology.describe(to), cause);
   };
-  std::vector<ChipId> passed{from};
+  std::vector<ChipId> passed;
+  passed.reserve(path.size() + 1);
+  passed.push_back(from);
   for (const Port port : path) {
     if (port >= kLinksPerChip) throw refuse("has a port that is not from 0 to 5");
     const Link link = Link::of(passed.back(), port);

@@ -24,6 +24,7 @@ std::string to_table(std::span<const Report> reports) {
   const auto row = [&](char start, const auto&... cells) {
     text += fmt::format("{}{:>13} {:>13} {:>6} {:>12} {:>9} {:>9} {:>12} {:>12} {:>7}\n", start,
                         cells...);
+    text.erase(text.find_last_not_of(" \n") + 1).push_back('\n');
   };
   row('#', "size", "algorithm", "steps", "time", "algbw", "busbw", "bound", "bound busbw",
       "#wrong");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <utility>
 
 #include "base/errors.h"
@@ -85,7 +86,7 @@ class Driver {
         faults_.obey(order);
       }
       if (was_stopped()) return timeline_.incidents().size() > earlier_incidents;
-      timeline_.settle();
+      while_in_touch([&] { timeline_.settle(); });
       announce();
       const Clock::time_point now = Clock::now();
       if (now >= due) return true;
@@ -93,11 +94,23 @@ class Driver {
     }
   }
 
+  // A change of the fabric may take seconds to route, and the other processes must not take the
+  // lead for lost meanwhile.
+  void while_in_touch(const std::function<void()>& move_timeline) {
+    if (!has_followers_ || (!faults_.due(timeline_.now()) && !faults_.next_timed()))
+      return move_timeline();
+    std::future<void> moved = std::async(std::launch::async, move_timeline);
+    while (moved.wait_for(20ms) != std::future_status::ready) pod_.idle_until(Clock::now());
+    moved.get();
+  }
+
   void run_step(int program) {
     const Clock::time_point started = Clock::now();
     const int64_t number = timeline_.now().step;
     pod_.set_step(number);
-    results_ = pod_.execute(program, state_, timeline_.advance(), results_);
+    const Grant* grant = nullptr;
+    while_in_touch([&] { grant = &timeline_.advance(); });
+    results_ = pod_.execute(program, state_, *grant, results_);
     if (const std::optional<int> loss = job_.workload().loss) {
       progress_.loss = facts_.losses.emplace_back(pod_.get(results_[*loss], {0}).values()[0]);
       if (!std::isfinite(facts_.losses.back())) {
@@ -179,6 +192,7 @@ class Driver {
   std::vector<double> host_times_;
   size_t announced_ = 0;
   size_t noticed_ = 0;
+  bool has_followers_ = launch_rank().processes > 1;
   bool stopping_ = false;
   Clock::time_point next_line_;
 };

@@ -107,6 +107,7 @@ PAIRS = "source,target,bytes\n0,3,1000\n1,0,7\n2,0,1024\n2,2,5\n"
         "My traffic\n\n" + PAIRS.replace(",", "\t").replace("\n", "\t\t\r"),
         'bytes,note,target,source\n1e3,"a, b",3,0\n,,,\n7.0,,0,1\n# why\n1KiB,,0,"0,1,0"\n5,,2,2',
         "0,0,0,1000\n7,0,0,0\n1024,0,5,0\n0,0,0,0\n",
+        "# source target bytes\n0.0 3.0 1e3\n1.0 0.0 7\n2.0 0.0 1024\n2.0 2.0 5\n",
         "# numpy\n0 0 0 1.0e+03\n7  0 0 0\n1024 0 5 0\n0 0 0 0",
     ],
 )
@@ -147,6 +148,7 @@ ROUTES = "source,target,path,channels\n"
         ("4-torus --routing", ROUTES + "0,1,x+,0 0", "1 hop and 2 channels"),
         ("4-torus --routing", ROUTES + "0,1,x+\n0,1,x+", "a pair has one"),
         ("4-torus --traffic", PAIRS + "0,3,1", "line 6: chip 0 sends to chip 3 in an earlier"),
+        ("4-torus --traffic", PAIRS + "#REF!,1,1", "'#REF!' is not a chip"),
         ("4-torus --traffic", PAIRS + "0,4,1", "no chip 4"),
         ("4-torus --traffic", PAIRS + "0,1,1.000", "not plainly a whole number"),
         ("4-torus --traffic", PAIRS + "0,1,1,000", "put quotes"),
