@@ -15,7 +15,7 @@ void enter_general_routes(Routes& routes, ChipId from, std::span<const ChipId> t
   // A link carries about as many pairs as there are chips, so this is a few percent of its load.
   std::array<int64_t, kAxes> bias{};
   for (int place = 0; place < kAxes; ++place)
-    bias[routes.order()[place]] = (kAxes - place) * (1 + topology.chips() / 16);
+    bias[routes.order()[place]] = int64_t{kAxes - place} * (1 + topology.chips() / 16);
 
   // From the far end, so that each chip knows how many paths it passes on when it picks its link.
   std::vector<int> passing(topology.chips());

@@ -34,6 +34,9 @@ void Routes::set(ChipId from, ChipId to, std::span<const Port> path, Channels ch
   if (symmetry().classes() < topology_.chips()) add_layer(Symmetry::none(topology_));
   enter(from, to, paths_.add(path));
   notes.busiest_load = notes.least_load = 0;
+  if (from != to) ++notes.own_pairs;
+  const int64_t pairs = int64_t{topology_.chips()} * (topology_.chips() - 1);
+  notes.general_pairs = std::clamp<int64_t>(pairs - notes.own_pairs, 0, notes.general_pairs);
   own_channels_.erase({from, to});
   if (!channels.empty()) own_channels_[{from, to}] = std::move(channels);
 }

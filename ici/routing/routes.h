@@ -11,7 +11,7 @@
 
 namespace podemu {
 
-using AxisOrder = std::array<int8_t, kAxes>;
+using AxisOrder = std::array<int, kAxes>;
 
 // A virtual channel for each hop of a path.
 using Channels = std::vector<uint8_t>;
@@ -27,6 +27,7 @@ struct ChipPair {
 // How a table came about.
 struct RoutingNotes {
   int64_t general_pairs = 0;   // That wild-first routing could not serve.
+  int64_t own_pairs = 0;  // That a router has set, and that are no longer ours.
   int64_t replaced_pairs = 0;  // Whose own routes cross a dead link, and so were not used.
   // In an all-to-all: the pairs on the busiest link, and a count that no routing can beat. They are
   // zero where nothing had to be chosen.
@@ -34,7 +35,7 @@ struct RoutingNotes {
   int64_t least_load = 0;
 
   void serialize(auto& archive) {
-    archive(general_pairs, replaced_pairs, busiest_load, least_load);
+    archive(general_pairs, own_pairs, replaced_pairs, busiest_load, least_load);
   }
 };
 

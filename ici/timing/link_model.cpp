@@ -46,6 +46,7 @@ struct LinkModel::Tally {
   };
 
   Picoseconds draining;
+  std::vector<Picoseconds> phase_ends;
   std::vector<Int128> bytes;  // By class of links.
   std::array<Stream, kLinksPerChip> streams;
 
@@ -82,10 +83,6 @@ Picoseconds LinkModel::draining(const Symmetry& symmetry, const std::vector<Int1
         std::max(longest, time_for(bytes[symmetry.link_class(link)], health_.rate(link, speed_)));
   }
   return longest;
-}
-
-Picoseconds LinkModel::draining(const LinkBytes& bytes) const {
-  return draining(Symmetry::none(topology_), bytes.counts);
 }
 
 // Every shift of a transfer is a transfer too, so the hops that those of the representatives take
@@ -128,11 +125,12 @@ LinkModel::Tally LinkModel::tally(Rounds rounds) const {
     std::vector<Int128> bytes(symmetry_.link_classes());
     Picoseconds drained;
     Picoseconds arrived;
-    for (auto level = offered.levels.rbegin(); level != offered.levels.rend(); ++level) {
-      if (level->hops == 0) continue;
-      for (size_t link = 0; link < bytes.size(); ++link) bytes[link] += level->bytes[link];
+    for (size_t number = offered.levels.size(); number-- > 0;) {
+ const Load::Level& level = offered.levels[number];
+ if (level.hops == 0) continue;
+      for (size_t link = 0; link < bytes.size(); ++link) bytes[link] += level.bytes[link];
       drained = draining(symmetry_, bytes);
-      arrived = std::max(arrived, latency(level->hops) + drained);
+      arrived = std::max(arrived, latency(level.hops) + drained);
     }
     total.draining += drained;
     for (size_t link = 0; link < bytes.size(); ++link) total.bytes[link] += bytes[link];
@@ -143,22 +141,19 @@ LinkModel::Tally LinkModel::tally(Rounds rounds) const {
           is_one_step ? arrived - drained : latency(stream.hops) * stream.steps;
       total.streams[number].steps += stream.steps;
     }
+    total.phase_ends.push_back(total.draining + total.latency());
   }
   return total;
 }
 
-LinkModel::Price LinkModel::priced(Rounds rounds) const {
+LinkModel::Price LinkModel::price(Rounds rounds) const {
   const Tally total = tally(rounds);
   Price price{total.draining, total.latency(),
               std::ranges::max(total.streams, {}, &Tally::Stream::steps).steps,
-              LinkBytes(topology_), rounds.end};
+              LinkBytes(topology_), total.phase_ends};
   for (int link = 0; link < topology_.link_slots(); ++link)
     price.bytes.counts[link] = total.bytes[symmetry_.link_class(Link::at(link))];
   return price;
-}
-
-LinkModel::Price LinkModel::price(int first_round) const {
-  return priced({first_round, schedule_.rounds()});
 }
 
 Picoseconds LinkModel::time() const {
@@ -166,19 +161,9 @@ Picoseconds LinkModel::time() const {
   return total.draining + total.latency();
 }
 
-LinkModel::Price LinkModel::price_within(int first_round, Picoseconds limit) const {
-  int over = first_round;
-  for (int beyond = schedule_.rounds() + 1; beyond - over > 1;) {
-    const int middle = (over + beyond) / 2;
-    const Tally total = tally({first_round, middle});
-    (total.draining + total.latency() <= limit ? over : beyond) = middle;
-  }
-  return priced({first_round, over});
-}
-
 LinkModel::DisturbedRound LinkModel::price_round(int round, FabricStates states) const {
   const int64_t element = width(schedule_.collective().type);
-  DisturbedRound price{.offered = LinkBytes(topology_), .bytes = LinkBytes(topology_)};
+  DisturbedRound price{.bytes = LinkBytes(topology_)};
   LinkBytes last(topology_);
   size_t hops = 0;
   std::vector<Transfer> transfers;
@@ -195,7 +180,7 @@ LinkModel::DisturbedRound LinkModel::price_round(int round, FabricStates states)
                            });
                          };
                          add(price.bytes, attempt.crossed());
-                         add(price.offered, attempt.part.path);
+                         
                          if (attempt.state + 1 < states.size()) return;
                          add(last, attempt.part.path);
                          price.sent += size;
@@ -203,7 +188,7 @@ LinkModel::DisturbedRound LinkModel::price_round(int round, FabricStates states)
                        });
     }
   }
-  price.time = latency(hops) + draining(last);
+  price.time = latency(hops) + draining(Symmetry::none(topology_), last.counts);
   return price;
 }
 

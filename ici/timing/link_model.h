@@ -25,28 +25,26 @@ class LinkModel {
     Picoseconds latency;
     int latency_steps = 0;
     LinkBytes bytes;
-    int end_round = 0;  // The first round that is not priced.
+    std::vector<Picoseconds> phase_ends;  // Of those that are priced.
 
     Picoseconds time() const { return draining + latency; }
   };
 
-  // Prices the rounds from `first_round` to the end.
-  Price price(int first_round = 0) const;
-  // Prices the rounds from `first_round` that are over within `limit`.
-  Price price_within(int first_round, Picoseconds limit) const;
+  Price price() const { return price({0, schedule_.rounds()}); }
+  Price price(Rounds rounds) const;
   // The same as price().time(), without the bytes of each link.
   Picoseconds time() const;
 
   struct DisturbedRound {
     Picoseconds time;   // Of what was sent in the last state.
     Bytes sent;         // Likewise. After the first state, that is sent again.
-    LinkBytes offered;  // By all attempts, had none been lost.
+    
     LinkBytes bytes;
   };
   // Prices a round that is in flight while the fabric passes through `states`, of which this
   // model's is the last.
   DisturbedRound price_round(int round, FabricStates states) const;
-  Picoseconds draining(const LinkBytes& bytes) const;
+  
 
  private:
   struct Load;
@@ -55,7 +53,7 @@ class LinkModel {
   Load load(int phase, Rounds rounds) const;
 
   Tally tally(Rounds rounds) const;
-  Price priced(Rounds rounds) const;
+  
   Picoseconds draining(const Symmetry& symmetry, const std::vector<Int128>& bytes) const;
   Picoseconds latency(size_t hops) const;
 

@@ -35,8 +35,9 @@ void LinkQueues::book(const LinkClaim& claim, Picoseconds ready) {
     free_[hold.link] = std::max(free_[hold.link], ready) + hold.time;
 }
 
-void LinkQueues::block_all_until(Picoseconds time) {
-  for (Picoseconds& free : free_) free = std::max(free, time);
+void LinkQueues::book_as_started(const LinkClaim& claim, Picoseconds start) {
+  for (const LinkClaim::Hold& hold : claim.holds)
+    free_[hold.link] = std::max(free_[hold.link], start - claim.launch + hold.time);
 }
 
 }  // namespace podemu

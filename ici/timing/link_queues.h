@@ -33,7 +33,8 @@ class LinkQueues {
   // When the first bytes leave, of something that is ready to launch at `ready`.
   Picoseconds start(const LinkClaim& claim, Picoseconds ready) const;
   void book(const LinkClaim& claim, Picoseconds ready);
-  void block_all_until(Picoseconds time);
+  // For one that a change of the fabric made end as if its first bytes had left at `start`.
+  void book_as_started(const LinkClaim& claim, Picoseconds start);
 
  private:
   std::vector<Picoseconds> free_;

@@ -51,7 +51,7 @@ struct Step {
   int schedule_number = 0;
 
   bool communicates() const { return schedule != nullptr; }
-  bool is_wait() const { return !kernel && !schedule; }
+  
 };
 
 // A program made ready for a slice. The executor takes values from it, and the timeline takes time.

@@ -68,10 +68,18 @@ std::vector<bool> cheap_nodes(const FlatGraph& graph) {
   return cheap;
 }
 
+// By node. Work stays on its side of a wait, where the program put it to run beside a DMA.
+std::vector<int> waits_before(const FlatGraph& graph) {
+  std::vector<int> waits{0};
+  for (const FlatNode& node : graph.nodes)
+    waits.push_back(waits.back() + (std::holds_alternative<op::Wait>(node.op) ? 1 : 0));
+  return waits;
+}
+
 class Fuser {
  public:
   explicit Fuser(const FlatGraph& graph)
-      : graph_(graph), cheap_(cheap_nodes(graph)), uses_(graph.nodes.size()) {}
+      : graph_(graph), cheap_(cheap_nodes(graph)), waits_(waits_before(graph)), uses_(graph.nodes.size()) {}
 
   std::vector<Cluster> fuse() {
     for (const int result : graph_.results) uses_[result].push_back({});
@@ -151,14 +159,15 @@ class Fuser {
     group.cluster.nodes.push_back(index);
     if (is_stored) group.cluster.outputs.push_back(index);
     for (const Access& access : graph_.nodes[index].operands) {
-      uses_[access.node].push_back(
-          {number, group.is_fusion ? how_read(graph_, access) : Use::How::FromMemory,
+      const bool may_join = group.is_fusion && waits_[access.node] == waits_[index];
+ uses_[access.node].push_back({number, may_join ? how_read(graph_, access) : Use::How::FromMemory,
            access.layout.elements()});
     }
   }
 
   const FlatGraph& graph_;
   std::vector<bool> cheap_;
+  std::vector<int> waits_;
   std::vector<std::vector<Use>> uses_;
   std::vector<Group> groups_;
 };

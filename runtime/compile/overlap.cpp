@@ -11,7 +11,7 @@ namespace {
 // about a transformer layer; more would keep more of its buffers in HBM.
 constexpr int kOverlappedProducts = 6;
 
-// DMAs and signals start and are awaited where the program says.
+// DMAs and signals start and are awaited where the program says, and nothing moves past them.
 bool is_movable(const Step& step) {
   return step.communicates() && !is_explicit(step.schedule->collective().kind);
 }
@@ -43,12 +43,12 @@ void start_early(Executable& executable) {
     follows[step] = std::min(follows[step], limit);
   };
   std::vector<int> products(kOverlappedProducts + 1, -1);
-  int last_wait = -1;
+  int last_pinned = -1;
   for (int step = 0; step < std::ssize(steps); ++step) {
     if (steps[step].uses_mxu) products.push_back(step);
-    if (steps[step].is_wait()) last_wait = step;
+    if (!steps[step].kernel && !is_movable(steps[step])) last_pinned = step;
     if (!is_movable(steps[step])) continue;
-    const int limit = std::max(last_wait, products[products.size() - 1 - kOverlappedProducts]);
+    const int limit = std::max(last_pinned, products[products.size() - 1 - kOverlappedProducts]);
     const int input = steps[step].inputs[0];
     const int feeder = producers[input];
     if (feeder >= 0 && !steps[feeder].uses_mxu && steps[feeder].outputs.size() == 1 &&

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "ici/timing/progress.h"
 
 namespace podemu {
 
@@ -125,7 +126,9 @@ Picoseconds Timeline::price_collective(int step, Picoseconds ready) {
   Picoseconds end = start + fabric->prices[number].time();
   if (changes_before(state, end)) {
     end = price_disturbed(number, start, itinerary);
-    queues_.block_all_until(end);
+    count_bytes(number, itinerary);
+    const PricedFabric& last = *states_[state + itinerary.changes.size()].fabric;
+    queues_.book_as_started(last.claims[number], end - last.prices[number].time());
   } else {
     step_bytes_.add(fabric->prices[number].bytes);
     queues_.book(fabric->claims[number], ready);
@@ -140,52 +143,63 @@ LinkModel Timeline::model_in(size_t state, int schedule) const {
           fabric.tables->carriage(schedule)};
 }
 
+std::vector<Carriage> Timeline::carriages(int schedule) const {
+  std::vector<Carriage> all;
+  all.reserve(states_.size());
+  for (const State& state : states_) all.push_back(state.fabric->tables->carriage(schedule));
+  return all;
+}
+
+// At a change, what is left of the collective goes on at the new state's price. If links died or came
+// back, the round in flight first has to end: its tables must be loaded, and what it lost sent again.
+// Further changes can fall into that time too.
 Picoseconds Timeline::price_disturbed(int schedule, Picoseconds start, Itinerary& itinerary) {
-  size_t state = itinerary.first_state;
-  Picoseconds time = start;
-  for (int round = 0;; ++round) {
-    const LinkModel model = model_in(state, schedule);
-    LinkModel::Price rest = model.price(round);
-    const bool is_disturbed = changes_before(state, time + rest.time());
-    if (is_disturbed) rest = model.price_within(round, states_[state + 1].onset - time);
-    step_bytes_.add(rest.bytes);
-    time += rest.time();
-    if (!is_disturbed) return time;
-    round = rest.end_round;
-    time = price_round_in_flight(schedule, round, time, state, itinerary);
+  Progress progress(*executable_.schedules[schedule]);
+  Picoseconds time = start;  // When the collective is as far as `progress`.
+  for (size_t state = itinerary.first_state;; ++state) {
+    const std::shared_ptr<const PricedFabric> fabric = states_[state].fabric;
+    const LinkModel::Price& price = fabric->prices[schedule];
+    const Picoseconds end = time + price.time() - progress.elapsed(price);
+    if (!changes_before(state, end)) return end;
+
+    const State& next = states_[state + 1];
+    if (next.onset >= time) {
+      progress.advance(price, next.onset - time);
+      time = next.onset;
+    }
+    itinerary.changes.push_back(progress.round());
+    if (next.fabric->health.dead == fabric->health.dead && next.usable <= time) continue;
+    time += progress.finish_round(price);
+    time = std::max(time, next.usable + resend(schedule, progress.round(), itinerary));
   }
 }
 
-// What is left of the round at a change goes on at the links' new speeds. The round ends only when
-// the new tables are loaded and what it lost has been sent again. Further changes can fall into
-// that time too.
-Picoseconds Timeline::price_round_in_flight(int schedule, int round, Picoseconds start,
-                                            size_t& state, Itinerary& itinerary) {
-  std::vector<Carriage> carriages{states_[state].fabric->tables->carriage(schedule)};
-  LinkModel::DisturbedRound in_flight = model_in(state, schedule).price_round(round, carriages);
-  Picoseconds end = start + in_flight.time;
-  do {
-    const Picoseconds before = model_in(state, schedule).draining(in_flight.offered);
-    const LinkModel model = model_in(++state, schedule);
-    const Picoseconds after = model.draining(in_flight.offered);
-    const Picoseconds sending = std::max(states_[state].onset, states_[state - 1].usable);
-    if (after != before && end > sending)
-      end = sending +
-            from_seconds(to_seconds(end - sending) * to_seconds(after) / to_seconds(before));
+// How long it takes to send again what the itinerary's last change made the round lose.
+Picoseconds Timeline::resend(int schedule, int round, const Itinerary& itinerary) {
+  const size_t state = itinerary.first_state + itinerary.changes.size();
+  const LinkModel::DisturbedRound lost =
+      model_in(state, schedule).price_round(round, itinerary.during(round, carriages(schedule)));
+  const auto cause = std::find_if(incidents_.rbegin(), incidents_.rend(), [&](const Incident& incident) {
+    return incident.moment.time == states_[state].onset && incident.fault.kills() &&
+           incident.change.state == FaultState::Active;
+  });
+  if (cause != incidents_.rend()) cause->resent += lost.sent;
+  return lost.time;
+}
 
-    itinerary.changes.push_back(round);
-    carriages.push_back(states_[state].fabric->tables->carriage(schedule));
-    in_flight = model.price_round(round, carriages);
-    end = std::max(end, states_[state].usable) + in_flight.time;
-    const auto cause =
-        std::find_if(incidents_.rbegin(), incidents_.rend(), [&](const Incident& incident) {
-          return incident.moment.time == states_[state].onset && incident.fault.kills() &&
-                 incident.change.state == FaultState::Active;
-        });
-    if (cause != incidents_.rend()) cause->resent += in_flight.sent;
-  } while (changes_before(state, end));
-  step_bytes_.add(in_flight.bytes);
-  return end;
+void Timeline::count_bytes(int schedule, const Itinerary& itinerary) {
+  const std::vector<Carriage> all = carriages(schedule);
+  size_t state = itinerary.first_state;
+  int round = 0;
+  for (const int disturbed : itinerary.changes) {
+    if (disturbed < round) continue;
+    step_bytes_.add(model_in(state, schedule).price({round, disturbed}).bytes);
+    const FabricStates met = itinerary.during(disturbed, all);
+    state += met.size() - 1;
+    step_bytes_.add(model_in(state, schedule).price_round(disturbed, met).bytes);
+    round = disturbed + 1;
+  }
+  step_bytes_.add(model_in(state, schedule).price({round, executable_.schedules[schedule]->rounds()}).bytes);
 }
 
 LinkBytes Timeline::link_bytes() const {

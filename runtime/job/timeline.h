@@ -53,8 +53,9 @@ class Timeline {
   void price_step();
   Picoseconds price_collective(int step, Picoseconds ready);
   Picoseconds price_disturbed(int schedule, Picoseconds start, Itinerary& itinerary);
-  Picoseconds price_round_in_flight(int schedule, int round, Picoseconds start, size_t& state,
-                                    Itinerary& itinerary);
+  Picoseconds resend(int schedule, int round, const Itinerary& itinerary);
+  void count_bytes(int schedule, const Itinerary& itinerary);
+  std::vector<Carriage> carriages(int schedule) const;
   LinkModel model_in(size_t state, int schedule) const;
   bool changes_before(size_t state, Picoseconds time);
   bool fire(Picoseconds time, const std::function<std::optional<FaultChange>()>& next);

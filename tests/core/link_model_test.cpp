@@ -180,8 +180,8 @@ TEST_CASE(
       const LinkModel::Price price = model.price();
       CHECK(price.time() == brute.price().time());
       CHECK(price.bytes == bytes_round_by_round(*schedule, tables.carriage(0)));
-      CHECK(model.price_within(0, price.time() / 2).bytes ==
-            brute.price_within(0, price.time() / 2).bytes);
+      const Rounds some{schedule->rounds() / 3, schedule->rounds() * 2 / 3};
+ CHECK(model.price(some).bytes == brute.price(some).bytes);
       CHECK(price.draining >= physical_bounds(*schedule, topology, health, speed).tightest());
       for (const Link link : health.dead.links()) REQUIRE(price.bytes.counts[link.index()] == 0);
       times.push_back(price.time());

@@ -21,11 +21,11 @@ Program program_of(Bytes size, const Body& body) {
   return builder.program();
 }
 
-double cycles_of(Bytes size, const Body& body) {
+double cycles_of(Bytes size, const Body& body, const std::vector<std::string>& faults = {}) {
   ProgramBuilder start(4);
   start.output(start.filled({DType::U8, {size.count}}, 1));
-  const Job job({"dma", start.program(), program_of(size, body)}, parse_slice("2x2x1"), {});
-  return to_seconds(job.predict().end.time) * 1.05e9;
+  const Job job({"dma", start.program(), program_of(size, body)}, parse_slice("2x2x1"), {.faults = faults});
+ return to_seconds(job.predict().end.time) * 1.05e9;
 }
 
 std::string complaint_about(const Body& body) {
@@ -107,6 +107,46 @@ TEST_CASE("DMAs share links with each other and with collectives, and run beside
   };
   CHECK(computing(true) == both(kBackward));
   CHECK(computing(false) > computing(true) * 1.05);
+}
+
+TEST_CASE("the compiler and the links keep DMAs, signals and work in the program's order") {
+  using V = const Value&;
+  using S = Semaphore&;
+  const auto work = [](V x) { return convert(exponential(convert(x, DType::F32)), DType::U8); };
+  const auto with_work = [&](bool before_wait) {
+    return cycles_of(kMiB * 16, [&](V x, S a, S /*b*/) {
+      const Value landed = remote_dma(x, kForward, a);
+      const Value early = before_wait ? work(work(work(x))) : x;
+      a.wait();
+      x.builder->output((before_wait ? early : work(work(work(x)))) + landed);
+    });
+  };
+  CHECK(with_work(true) < 0.95 * with_work(false));
+
+  const Body plain = [](V x, S a, S /*b*/) {
+    remote_dma(x, {{{0}, {1}}}, a);
+    remote_dma(x, {{{2}, {3}}}, a);
+    a.wait();
+  };
+  const double alone = cycles_of(kMiB * 16, plain);
+  CHECK(cycles_of(kMiB * 16, plain, {"slow-link:0,0,0:+y:0.5@t=10us"}) == doctest::Approx(alone));
+
+  const double after_signal = cycles_of(kMiB * 16, [&](V x, S a, S b) {
+    remote_dma(x, kForward, a);
+    signal(kForward, b);
+    b.wait();
+    x.builder->output(work(x));
+    a.wait();
+  });
+  CHECK(after_signal > 1.05 * alone);
+
+  const Program program = program_of(kMiB, [](V x, S a, S /*b*/) {
+    remote_dma(x, kForward, a);
+    x.builder->output(all_reduce(x, whole_slice(4)));
+    a.wait();
+  });
+  const Executable executable = compile(program, parse_slice("2x2x1"), Precision::Default);
+  CHECK(executable.steps[0].schedule->collective().kind == CollectiveKind::RemoteDma);
 }
 
 TEST_CASE("a read that no semaphore orders is an error") {

@@ -165,8 +165,9 @@ TEST_CASE("a router of one's own is used, and its channels are checked") {
   CHECK(report.link_bytes.total() == 5 * (1 + 2 + 3 + 4) * 4);
   CHECK(report.link_bytes.counts[Link{{0}, 0, -1}.index()] == 0);
   CHECK(mentions(complaint_of([&] { job(true, {}); }), "can deadlock"));
-  CHECK(mentions(run(job(false, {"link:0,0,0:+x"})).value().notices.at(0),
-                 "break 10 routes of your own"));
+  const std::vector<std::string> said = run(job(false, {"link:0,0,0:+x"})).value().notices;
+  CHECK(mentions(said.at(0), "up to 6 pairs, which fall back"));
+  CHECK(mentions(said.at(1), "break 10 routes of your own"));
 
   Routes routes = *tpu_routes(ring);
   CHECK(mentions(complaint_of([&] { routes.set({0}, {2}, Path{0}); }), "ends at 1,0,0"));

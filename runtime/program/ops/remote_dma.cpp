@@ -5,11 +5,6 @@
 #include "runtime/program/ops/rules.h"
 
 namespace podemu {
-namespace {
-
-Shape no_data() { return {DType::Pred, {0}}; }
-
-}  // namespace
 
 Semaphore::Semaphore(ProgramBuilder& builder)
     : builder_(builder), number_(builder.add_semaphore()) {}
@@ -32,7 +27,7 @@ void Semaphore::wait(int64_t ops) {
         "or the chips would wait for ever",
         number_, counted(std::ssize(pending_), "op"), ops == 0 ? 1 : ops);
   }
-  builder_.append(op::Wait{number_}, no_data(), {pending_.begin(), pending_.begin() + ops});
+  builder_.append(op::Wait{number_}, {DType::Pred, {0}}, {pending_.begin(), pending_.begin() + ops});
   pending_.erase(pending_.begin(), pending_.begin() + ops);
 }
 
@@ -40,8 +35,9 @@ Value remote_dma(const Value& x, const Groups& source_target_pairs, Semaphore& a
   return arrived.post(CollectiveKind::RemoteDma, x, source_target_pairs);
 }
 
+// The increment is a word on the links, so that it queues behind the DMAs before it.
 void signal(const Groups& source_target_pairs, Semaphore& arrived) {
-  arrived.post(CollectiveKind::Signal, arrived.builder_.constant({no_data(), {}}),
+  arrived.post(CollectiveKind::Signal, arrived.builder_.scalar(DType::U32, 1),
                source_target_pairs);
 }
 
