@@ -88,10 +88,15 @@ std::vector<Workload> CollectiveFlags::build(CollectiveKind kind, const Topology
   const DType type = parse_dtype(dtype.value_or(traffic ? "u8" : "f32"));
   std::vector<Workload> workloads;
   for (const Bytes size : parse_sizes(bytes.value_or("1MiB"), factor)) {
-    workloads.push_back(
-        traffic
-            ? traffic_workload(topology, parse_traffic(*this, *traffic, topology, size), type, seed)
-            : collective_workload(topology, kind, size, type, seed, members));
+    workloads.push_back(traffic ? traffic_workload(topology,
+                                                   parse_traffic(*this, *traffic, topology,
+                                                                 size / width(type) * width(type)),
+                                                   type, seed)
+                                : collective_workload(topology, kind, size, type, seed, members));
+    // The smallest sizes of a range may all round down to nothing.
+    const std::optional<Payload>& before = workloads.front().payload;
+    if (workloads.size() == 2 && before && before->size.count == 0)
+      workloads.erase(workloads.begin());
   }
   return workloads;
 }

@@ -48,9 +48,29 @@ Workload TopoCommand::traffic(const Topology& topology) const {
   return flags.build(kind.value_or(CollectiveKind::AllToAll), topology, std::nullopt, 0).front();
 }
 
+void TopoCommand::require_distinct_files() const {
+  namespace fs = std::filesystem;
+  const auto resolved = [](const std::string& name) {
+    std::error_code unreadable;
+    return fs::weakly_canonical(fs::current_path() / name, unreadable);
+  };
+  std::vector<fs::path> used;
+  for (const std::string& input :
+       {fabric_.wiring.value_or("."), fabric_.routing, collective_.traffic.value_or(".")})
+    used.push_back(resolved(input));
+  for (const auto* output : {&wiring_export_, &routes_export_, &traffic_export_, &loads_export_}) {
+    if (!*output || (*output)->starts_with("/dev/")) continue;
+    if (std::ranges::count(used, resolved(**output)) > 0)
+      throw BadInput("'{}' is named for two things, and one would be lost; export to another file",
+                     **output);
+    used.push_back(resolved(**output));
+  }
+}
+
 void TopoCommand::run() const {
   if (quiet_) silence_log();
   if (fabric_.slice.empty()) throw BadInput("name a SLICE, like `podemu topo 4x4x8`");
+  require_distinct_files();
   const Topology topology = fabric_.topology();
   SurveyOptions options{fabric_.faults, parse_routing(fabric_.routing, topology),
                         fabric_.hardware().ici, parse_algorithm(fabric_.algorithm)};

@@ -14,6 +14,8 @@ class TopoCommand {
  private:
   Workload traffic(const Topology& topology) const;
 
+  void require_distinct_files() const;
+
   FabricFlags fabric_;
   CollectiveFlags collective_;
   std::vector<std::string> route_;

@@ -89,7 +89,7 @@ void Topology::connect(const std::vector<Cable>& cables) {
     plug(cable.one_end, cable.other_end);
     plug(cable.other_end, cable.one_end);
   }
-  if (find_twist() && has_exactly(regular_cables(true))) {
+  if (chips() > 1 && find_twist() && has_exactly(regular_cables(true))) {
     form_ = Form::Torus;
     tabulate_offsets();
   } else {

@@ -11,7 +11,9 @@ bool sends_to_whole_line(Algorithm algorithm) {
 
 std::vector<Grid> grids_for(const Topology& topology, const std::vector<ChipId>& group,
                             Algorithm algorithm) {
-  std::vector<Grid> grids = physical_grids(topology, group);
+  // The cycles of a twisted torus all meet half way round, so direct sends there would share one
+  // path.
+  std::vector<Grid> grids = physical_grids(topology, group, !sends_to_whole_line(algorithm));
   if (grids.empty()) return {plain_grid(group, sends_to_whole_line(algorithm) ? kAxes : 1)};
   if (algorithm == Algorithm::SingleRing) grids = {as_one_ring(grids.front())};
   if (algorithm == Algorithm::OneWayRing) grids.resize(1);

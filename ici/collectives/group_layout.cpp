@@ -121,12 +121,14 @@ std::vector<int> comb(const std::vector<int>& columns, const std::vector<int>& r
 
 }  // namespace
 
-std::vector<Grid> physical_grids(const Topology& topology, const std::vector<ChipId>& group) {
-  if (topology.is_twisted() || topology.form() == Topology::Form::Irregular) {
-    std::vector<Grid> grids = walked_grids(topology, group);
-    if (!grids.empty()) return grids;
-  }
-  return box_grids(topology, group);
+std::vector<Grid> physical_grids(const Topology& topology, const std::vector<ChipId>& group,
+                                 bool prefers_cycles) {
+  std::vector<Grid> boxes = box_grids(topology, group);
+  const bool has_other_cycles =
+      topology.is_twisted() || topology.form() == Topology::Form::Irregular;
+  if (!has_other_cycles || (!prefers_cycles && !boxes.empty())) return boxes;
+  const std::vector<Grid> cycles = walked_grids(topology, group);
+  return cycles.empty() ? boxes : cycles;
 }
 
 Grid plain_grid(const std::vector<ChipId>& group, int most_lines) {

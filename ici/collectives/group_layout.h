@@ -26,8 +26,10 @@ struct Grid {
 // if the group has no such shape.
 //
 // A box of chips gives its own edges. In a twisted torus a cable that wraps round leads on to other
-// chips, so the first line is the whole cycle and the later ones are what is left.
-std::vector<Grid> physical_grids(const Topology& topology, const std::vector<ChipId>& group);
+// chips, so the first line is the whole cycle and the later ones are what is left. A group that
+// allows both gets what it prefers.
+std::vector<Grid> physical_grids(const Topology& topology, const std::vector<ChipId>& group,
+                                 bool prefers_cycles);
 
 // The group in the order given, cut into up to `most_lines` lines of lengths as equal as can be.
 Grid plain_grid(const std::vector<ChipId>& group, int most_lines);

@@ -30,7 +30,9 @@ ShipmentSchedule::ShipmentSchedule(const Topology& topology, const Collective& c
   // Each chip starts with the targets after itself, so that they do not all start with chip 0.
   int rounds = 1;
   for (End& end : ends_) {
-    std::stable_partition(end.outgoing.begin(), end.outgoing.end(), [&](int number) { return shipments[number].to > shipments[number].from; });
+    std::stable_partition(end.outgoing.begin(), end.outgoing.end(), [&](int number) {
+      return shipments[number].to > shipments[number].from;
+    });
     for (int turn = 0; turn < std::ssize(end.outgoing); ++turn) {
       placed_[end.outgoing[turn]].round = turn / kPeersInRound;
       rounds = std::max(rounds, turn / kPeersInRound + 1);

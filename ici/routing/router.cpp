@@ -12,7 +12,7 @@ std::shared_ptr<const Routes> Routing::routes(const Topology& topology,
   std::shared_ptr<const Routes> standard = tpu_routes(topology, dead);
   if (!router) return standard;
   auto own = std::make_shared<Routes>(*standard);
-  
+
   router->route(*own);
   return own;
 }
@@ -32,7 +32,8 @@ std::vector<std::string> notices(const Routes& routes) {
         "this wiring is no mesh or torus, so it falls back to general routes: shortest paths");
   } else if (routes.notes.general_pairs > 0) {
     lines.push_back(fmt::format(
-        "wild-first routing cannot avoid the dead links for {}{}, which fall back to general routes: "
+        "wild-first routing cannot avoid the dead links for {}{}, which fall back to general "
+        "routes: "
         "shortest live paths",
         routes.notes.own_pairs > 0 ? "up to " : "", counted(routes.notes.general_pairs, "pair")));
   }

@@ -27,7 +27,7 @@ struct ChipPair {
 // How a table came about.
 struct RoutingNotes {
   int64_t general_pairs = 0;   // That wild-first routing could not serve.
-  int64_t own_pairs = 0;  // That a router has set, and that are no longer ours.
+  int64_t own_pairs = 0;       // That a router has set, and that are no longer ours.
   int64_t replaced_pairs = 0;  // Whose own routes cross a dead link, and so were not used.
   // In an all-to-all: the pairs on the busiest link, and a count that no routing can beat. They are
   // zero where nothing had to be chosen.

@@ -16,6 +16,39 @@ size_t level_of(size_t hops) {
   return doublings == 0 ? hops : 28 + 4 * doublings + (hops >> (doublings + 2)) % 4;
 }
 
+// The way by which a chip receives on a ring.
+struct RingEdge {
+  int from = 0;  // A class of chips.
+  int steps = 0;
+  Picoseconds latency;
+};
+
+// A piece crosses one edge of its ring in each step, and pieces do not wait for each other. So the
+// latency is that of the slowest stretch of so many edges.
+Picoseconds slowest_stretch(const std::vector<RingEdge>& edges) {
+  Picoseconds slowest;
+  std::vector<bool> is_seen(edges.size());
+  std::vector<Picoseconds> sums;  // Of a ring's first edges.
+  for (size_t first = 0; first < edges.size(); ++first) {
+    if (is_seen[first] || edges[first].steps == 0) continue;
+    sums.assign(1, {});
+    for (size_t chip = first; !is_seen[chip]; chip = edges[chip].from) {
+      is_seen[chip] = true;
+      sums.push_back(sums.back() + edges[chip].latency);
+    }
+    const int64_t length = std::ssize(sums) - 1;
+    for (int64_t start = 0; start < length; ++start) {
+      const int64_t end = start + edges[first].steps;
+      slowest = std::max(slowest, sums.back() * (end / length) + sums[end % length] - sums[start]);
+    }
+  }
+  return slowest;
+}
+
+bool is_one_step(const Phase& phase) {
+  return !phase.chained || phase.rounds.end - phase.rounds.first == 1;
+}
+
 }  // namespace
 
 Symmetry common_symmetry(const Schedule& schedule, const Routes& routes) {
@@ -30,13 +63,10 @@ struct LinkModel::Load {
     size_t hops = 0;            // The most.
     std::vector<Int128> bytes;  // By class of links. Empty if no path is that long.
   };
-  struct Stream {
-    int steps = 0;
-    size_t hops = 0;
-  };
 
-  std::vector<Level> levels;  // By length of path.
-  std::array<Stream, kLinksPerChip> streams;
+  std::vector<Level> levels;                               // By length of path.
+  std::array<int, kLinksPerChip> steps{};                  // By stream.
+  std::array<std::vector<RingEdge>, kLinksPerChip> edges;  // By stream, then class of receivers.
 };
 
 struct LinkModel::Tally {
@@ -90,6 +120,8 @@ Picoseconds LinkModel::draining(const Symmetry& symmetry, const std::vector<Int1
 LinkModel::Load LinkModel::load(int phase, Rounds rounds) const {
   const int64_t element = width(schedule_.collective().type);
   Load load;
+  const bool has_rings = !is_one_step(schedule_.phases()[phase]);
+
   std::vector<Transfer> transfers;
   Path path;
   for (const ChipId chip : symmetry_.representatives()) {
@@ -98,8 +130,14 @@ LinkModel::Load LinkModel::load(int phase, Rounds rounds) const {
       carriage_.for_each_part(phase, transfer, path, [&](const Part& part) {
         const size_t hops = part.path.size();
         if (hops == 0) return;
-        Load::Stream& stream = load.streams[transfer.stream];
-        stream = {std::max(stream.steps, transfer.steps), std::max(stream.hops, hops)};
+        load.steps[transfer.stream] = std::max(load.steps[transfer.stream], transfer.steps);
+        if (has_rings) {
+          std::vector<RingEdge>& edges = load.edges[transfer.stream];
+          edges.resize(symmetry_.classes());
+          RingEdge& edge = edges[symmetry_.class_of(chip)];
+          edge = {symmetry_.class_of(transfer.from), transfer.steps,
+                  std::max(edge.latency, latency(hops))};
+        }
         if (level_of(hops) >= load.levels.size()) load.levels.resize(level_of(hops) + 1);
         Load::Level& level = load.levels[level_of(hops)];
         if (level.hops == 0) level.bytes.resize(symmetry_.link_classes());
@@ -126,20 +164,19 @@ LinkModel::Tally LinkModel::tally(Rounds rounds) const {
     Picoseconds drained;
     Picoseconds arrived;
     for (size_t number = offered.levels.size(); number-- > 0;) {
- const Load::Level& level = offered.levels[number];
- if (level.hops == 0) continue;
+      const Load::Level& level = offered.levels[number];
+      if (level.hops == 0) continue;
       for (size_t link = 0; link < bytes.size(); ++link) bytes[link] += level.bytes[link];
       drained = draining(symmetry_, bytes);
       arrived = std::max(arrived, latency(level.hops) + drained);
     }
     total.draining += drained;
     for (size_t link = 0; link < bytes.size(); ++link) total.bytes[link] += bytes[link];
-    const bool is_one_step = !schedule_.phases()[phase].chained || own.end - own.first == 1;
-    for (size_t number = 0; number < total.streams.size(); ++number) {
-      const Load::Stream& stream = offered.streams[number];
-      total.streams[number].latency +=
-          is_one_step ? arrived - drained : latency(stream.hops) * stream.steps;
-      total.streams[number].steps += stream.steps;
+    for (size_t stream = 0; stream < total.streams.size(); ++stream) {
+      total.streams[stream].latency += is_one_step(schedule_.phases()[phase])
+                                           ? arrived - drained
+                                           : slowest_stretch(offered.edges[stream]);
+      total.streams[stream].steps += offered.steps[stream];
     }
     total.phase_ends.push_back(total.draining + total.latency());
   }
@@ -180,7 +217,7 @@ LinkModel::DisturbedRound LinkModel::price_round(int round, FabricStates states)
                            });
                          };
                          add(price.bytes, attempt.crossed());
-                         
+
                          if (attempt.state + 1 < states.size()) return;
                          add(last, attempt.part.path);
                          price.sent += size;

@@ -8,9 +8,9 @@
 namespace podemu {
 
 // Prices a schedule, for all its groups at once. Each phase takes as long as its slowest link needs
-// for its bytes. To that comes the latency of the stream that has most: on a ring, that of its
-// longest path in each step; in a phase of one step, what the link cannot hide. The cost of pricing
-// does not grow with bytes.
+// for its bytes. To that comes the latency of the stream that has most: on a ring, that of the
+// slowest piece; in a phase of one step, what the link cannot hide. The cost of pricing does not
+// grow with bytes.
 class LinkModel {
  public:
   // Only one chip of each class is looked at. The arguments must outlive this.
@@ -36,15 +36,14 @@ class LinkModel {
   Picoseconds time() const;
 
   struct DisturbedRound {
-    Picoseconds time;   // Of what was sent in the last state.
-    Bytes sent;         // Likewise. After the first state, that is sent again.
-    
+    Picoseconds time;  // Of what was sent in the last state.
+    Bytes sent;        // Likewise. After the first state, that is sent again.
+
     LinkBytes bytes;
   };
   // Prices a round that is in flight while the fabric passes through `states`, of which this
   // model's is the last.
   DisturbedRound price_round(int round, FabricStates states) const;
-  
 
  private:
   struct Load;
@@ -53,7 +52,7 @@ class LinkModel {
   Load load(int phase, Rounds rounds) const;
 
   Tally tally(Rounds rounds) const;
-  
+
   Picoseconds draining(const Symmetry& symmetry, const std::vector<Int128>& bytes) const;
   Picoseconds latency(size_t hops) const;
 

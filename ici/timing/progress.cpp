@@ -7,7 +7,8 @@ Picoseconds Progress::start_of(int round, const LinkModel::Price& price) const {
   const int phase = schedule_.phase_of(round);
   const Rounds rounds = schedule_.phases()[phase].rounds;
   const Picoseconds start = phase == 0 ? Picoseconds{} : price.phase_ends[phase - 1];
-  return start + (price.phase_ends[phase] - start) * (round - rounds.first) / (rounds.end - rounds.first);
+  return start +
+         (price.phase_ends[phase] - start) * (round - rounds.first) / (rounds.end - rounds.first);
 }
 
 Picoseconds Progress::elapsed(const LinkModel::Price& price) const {
@@ -19,7 +20,8 @@ void Progress::advance(const LinkModel::Price& price, Picoseconds time) {
   const Picoseconds reached = elapsed(price) + time;
   while (start_of(round_ + 1, price) <= reached) ++round_;
   const Picoseconds start = start_of(round_, price);
-  done_ = static_cast<int64_t>(((reached - start) * kWhole).count / (start_of(round_ + 1, price) - start).count);
+  done_ = static_cast<int64_t>(((reached - start) * kWhole).count /
+                               (start_of(round_ + 1, price) - start).count);
 }
 
 Picoseconds Progress::finish_round(const LinkModel::Price& price) {

@@ -51,7 +51,6 @@ struct Step {
   int schedule_number = 0;
 
   bool communicates() const { return schedule != nullptr; }
-  
 };
 
 // A program made ready for a slice. The executor takes values from it, and the timeline takes time.

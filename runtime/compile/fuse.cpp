@@ -79,7 +79,10 @@ std::vector<int> waits_before(const FlatGraph& graph) {
 class Fuser {
  public:
   explicit Fuser(const FlatGraph& graph)
-      : graph_(graph), cheap_(cheap_nodes(graph)), waits_(waits_before(graph)), uses_(graph.nodes.size()) {}
+      : graph_(graph),
+        cheap_(cheap_nodes(graph)),
+        waits_(waits_before(graph)),
+        uses_(graph.nodes.size()) {}
 
   std::vector<Cluster> fuse() {
     for (const int result : graph_.results) uses_[result].push_back({});
@@ -160,8 +163,9 @@ class Fuser {
     if (is_stored) group.cluster.outputs.push_back(index);
     for (const Access& access : graph_.nodes[index].operands) {
       const bool may_join = group.is_fusion && waits_[access.node] == waits_[index];
- uses_[access.node].push_back({number, may_join ? how_read(graph_, access) : Use::How::FromMemory,
-           access.layout.elements()});
+      uses_[access.node].push_back({number,
+                                    may_join ? how_read(graph_, access) : Use::How::FromMemory,
+                                    access.layout.elements()});
     }
   }
 

@@ -37,7 +37,11 @@ std::string to_table(std::span<const Report> reports) {
         in(1e9, facts.bus_bandwidth(facts.time)), in(1e-6, to_seconds(facts.bound)),
         in(1e9, facts.bus_bandwidth(facts.bound)),
         report.run && report.run->was_checked ? "0" : "N/A");
-    for (const Incident& incident : report.incidents) remark(describe(incident));
+    for (const Incident& incident : report.incidents) {
+      const bool is_timed = incident.change.trigger.kind != Trigger::Kind::FromStart;
+      remark((is_timed ? fmt::format("at size {}, ", facts.payload.size.count) : "") +
+             describe(incident));
+    }
     for (const std::string& fault : report.unfired_faults)
       remark(fault + " never fired at some sizes");
     for (const std::string& notice : report.notices) remark(notice);

@@ -150,9 +150,9 @@ std::vector<Carriage> Timeline::carriages(int schedule) const {
   return all;
 }
 
-// At a change, what is left of the collective goes on at the new state's price. If links died or came
-// back, the round in flight first has to end: its tables must be loaded, and what it lost sent again.
-// Further changes can fall into that time too.
+// At a change, what is left of the collective goes on at the new state's price. If links died or
+// came back, the round in flight first has to end: its tables must be loaded, and what it lost sent
+// again. Further changes can fall into that time too.
 Picoseconds Timeline::price_disturbed(int schedule, Picoseconds start, Itinerary& itinerary) {
   Progress progress(*executable_.schedules[schedule]);
   Picoseconds time = start;  // When the collective is as far as `progress`.
@@ -179,10 +179,11 @@ Picoseconds Timeline::resend(int schedule, int round, const Itinerary& itinerary
   const size_t state = itinerary.first_state + itinerary.changes.size();
   const LinkModel::DisturbedRound lost =
       model_in(state, schedule).price_round(round, itinerary.during(round, carriages(schedule)));
-  const auto cause = std::find_if(incidents_.rbegin(), incidents_.rend(), [&](const Incident& incident) {
-    return incident.moment.time == states_[state].onset && incident.fault.kills() &&
-           incident.change.state == FaultState::Active;
-  });
+  const auto cause =
+      std::find_if(incidents_.rbegin(), incidents_.rend(), [&](const Incident& incident) {
+        return incident.moment.time == states_[state].onset && incident.fault.kills() &&
+               incident.change.state == FaultState::Active;
+      });
   if (cause != incidents_.rend()) cause->resent += lost.sent;
   return lost.time;
 }
@@ -199,7 +200,8 @@ void Timeline::count_bytes(int schedule, const Itinerary& itinerary) {
     step_bytes_.add(model_in(state, schedule).price_round(disturbed, met).bytes);
     round = disturbed + 1;
   }
-  step_bytes_.add(model_in(state, schedule).price({round, executable_.schedules[schedule]->rounds()}).bytes);
+  step_bytes_.add(
+      model_in(state, schedule).price({round, executable_.schedules[schedule]->rounds()}).bytes);
 }
 
 LinkBytes Timeline::link_bytes() const {

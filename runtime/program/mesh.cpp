@@ -12,27 +12,36 @@ namespace podemu {
 namespace {
 
 // For each mesh axis, its length along each physical one.
-std::vector<Coord> boxes_of(const std::vector<MeshAxis>& axes, Coord left) {
+std::vector<Coord> boxes_of(const std::vector<MeshAxis>& axes, const Topology& topology) {
+  Coord left = topology.extent();
   std::vector<Coord> boxes(axes.size(), Coord{1, 1, 1});
   const auto size_of = [](const Coord& box) { return int64_t{box[0]} * box[1] * box[2]; };
-  for (size_t axis = axes.size(); axis-- > 0;) {
-    for (unsigned subset = 0; subset < 1U << kAxes; ++subset) {
-      Coord box{};
-      for (int physical = 0; physical < kAxes; ++physical)
-        box[physical] = (subset >> physical & 1U) != 0 ? left[physical] : 1;
-      if (size_of(box) != axes[axis].size) continue;
-      boxes[axis] = box;
-      for (int physical = 0; physical < kAxes; ++physical) left[physical] /= box[physical];
-      break;
+  const auto wanted = [&](size_t axis) {
+    return static_cast<int>(axes[axis].size / size_of(boxes[axis]));
+  };
+  const auto take = [&](size_t axis, int physical, int length) {
+    boxes[axis][physical] *= length;
+    left[physical] /= length;
+  };
+  // In a twisted torus only the long axes are rings, and the short ones join rings only with them.
+  const int longest = std::ranges::max(left);
+  for (size_t axis = axes.size(); topology.is_twisted() && axis-- > 0;) {
+    for (int physical = 0; physical < kAxes; ++physical) {
+      if (left[physical] == longest && wanted(axis) % longest == 0) take(axis, physical, longest);
     }
   }
   for (size_t axis = axes.size(); axis-- > 0;) {
-    for (int physical = 0; physical < kAxes; ++physical) {
-      const int taken =
-          std::gcd(static_cast<int>(axes[axis].size / size_of(boxes[axis])), left[physical]);
-      boxes[axis][physical] *= taken;
-      left[physical] /= taken;
+    for (unsigned subset = 0; subset < 1U << kAxes && wanted(axis) > 1; ++subset) {
+      Coord box{};
+      for (int physical = 0; physical < kAxes; ++physical)
+        box[physical] = (subset >> physical & 1U) != 0 ? left[physical] : 1;
+      if (size_of(box) != wanted(axis)) continue;
+      for (int physical = 0; physical < kAxes; ++physical) take(axis, physical, box[physical]);
     }
+  }
+  for (size_t axis = axes.size(); axis-- > 0;) {
+    for (int physical = 0; physical < kAxes; ++physical)
+      take(axis, physical, std::gcd(wanted(axis), left[physical]));
   }
   return boxes;
 }
@@ -80,7 +89,7 @@ void require_covers(const std::vector<MeshAxis>& axes, const Topology& topology)
 Mesh::Mesh(const Topology& topology, std::vector<MeshAxis> axes)
     : axes_(std::move(axes)), coordinates_(topology.chips(), Dims(axes_.size())) {
   require_covers(axes_, topology);
-  const std::vector<Coord> boxes = boxes_of(axes_, topology.extent());
+  const std::vector<Coord> boxes = boxes_of(axes_, topology);
   Coord used{1, 1, 1};
   for (size_t axis = axes_.size(); axis-- > 0;) {
     const Coord& box = boxes[axis];

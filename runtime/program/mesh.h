@@ -21,7 +21,7 @@ void require_covers(const std::vector<MeshAxis>& axes, const Topology& topology)
 
 // Named axes laid along a slice's physical rings. From the last axis to the first, each takes whole
 // physical axes if some have just its size. The others then share out what is left, x first. So
-// every group is a box of the torus, and along an axis each chip is next to the one before.
+// every group is a box of the torus, in which each chip comes after a neighbour.
 class Mesh {
  public:
   // Throws as require_covers does.

@@ -26,7 +26,7 @@ std::string order_text(const Routes& routes) {
   for (const int axis : routes.order()) {
     if (routes.topology().extent()[axis] > 1) order += "xyz"[axis];
   }
-  return order;
+  return order.empty() ? "none" : order;
 }
 
 struct Hop {

@@ -9,15 +9,15 @@ namespace podemu {
 TestData::TestData(ProgramBuilder& builder, DType type, uint64_t seed)
     : builder_(builder), type_(type), key_(random_key(builder, seed, 0)) {}
 
-Value TestData::look_up(const std::vector<int64_t>& table, const Value& index) const {
-  std::vector<double> entries(table.size());
-  std::ranges::transform(table, entries.begin(),
-                         [](int64_t entry) { return static_cast<uint32_t>(entry); });
-  return gather(builder_.constant(Tensor::of({DType::U32, {std::ssize(table)}}, entries)), index);
+Value TestData::table(const std::vector<int64_t>& numbers) const {
+  std::vector<double> entries(numbers.size());
+  std::ranges::transform(numbers, entries.begin(),
+                         [](int64_t number) { return static_cast<uint32_t>(number); });
+  return builder_.constant(Tensor::of({DType::U32, {std::ssize(numbers)}}, entries));
 }
 
 Value TestData::on_this_chip(const std::vector<int64_t>& by_chip) const {
-  return look_up(by_chip, builder_.partition_id());
+  return gather(table(by_chip), builder_.partition_id());
 }
 
 Value TestData::sum_of(const Value& first, const Value& end, const Value& position) const {

@@ -13,8 +13,8 @@ class TestData {
   TestData(ProgramBuilder& builder, DType type, uint64_t seed);
 
   Value positions(int64_t count) const { return builder_.iota({DType::U32, {count}}, 0); }
-  // Entries of a table of numbers, as u32.
-  Value look_up(const std::vector<int64_t>& table, const Value& index) const;
+  // As u32.
+  Value table(const std::vector<int64_t>& numbers) const;
   Value on_this_chip(const std::vector<int64_t>& by_chip) const;
 
   // The data of sources `first` up to `end`, summed. The sum telescopes, so it needs no loop, and

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -16,9 +17,12 @@ struct Stretch {
   int64_t source_start = 0;
 };
 
-// Each element finds its stretch by bisection, in one table of all chips' stretches.
+// Each row of the output finds its stretch by bisection, in one table of all chips' stretches. No
+// row spans two. A part is done at a time, since the search needs many times the room of its
+// result.
 Value expected_output(const TestData& data, const std::vector<std::vector<Stretch>>& stretches,
                       int64_t elements) {
+  int64_t row = elements;
   std::vector<int64_t> firsts;
   std::vector<int64_t> lasts;
   std::vector<int64_t> starts;
@@ -28,6 +32,7 @@ Value expected_output(const TestData& data, const std::vector<std::vector<Stretc
   for (const std::vector<Stretch>& own : stretches) {
     firsts.push_back(std::ssize(starts));
     for (const Stretch& stretch : own) {
+      row = std::gcd(row, stretch.start);
       starts.push_back(stretch.start);
       sources.push_back(stretch.source);
       shifts.push_back(stretch.source_start - stretch.start);
@@ -35,15 +40,33 @@ Value expected_output(const TestData& data, const std::vector<std::vector<Stretc
     lasts.push_back(std::ssize(starts) - 1);
     most = std::max(most, own.size());
   }
-  const Value position = data.positions(elements);
+  if (elements == 0) return data.of(data.on_this_chip(firsts), data.positions(0));
+
+  constexpr int64_t kMostParts = 32;
+  constexpr int64_t kLeastRowsInPart = 4096;
+  const int64_t rows = elements / row;
+  const int64_t rows_in_part = std::max(kLeastRowsInPart, ceil_div(rows, kMostParts));
   const Value last = data.on_this_chip(lasts);
-  Value found = broadcast(data.on_this_chip(firsts), {elements}, {});
-  for (size_t stride = std::bit_floor(most - 1); stride > 0; stride /= 2) {
-    const Value further = minimum(found + static_cast<double>(stride), last);
-    found = select(less_equal(data.look_up(starts, further), position), further, found);
+  const Value all_starts = data.table(starts);
+  const Value all_sources = data.table(sources);
+  const Value all_shifts = data.table(shifts);
+  std::vector<Value> parts;
+  for (int64_t first = 0; first < rows; first += rows_in_part) {
+    const Dims dims{std::min(rows_in_part, rows - first), row};
+    const Value start =
+        (data.positions(dims[0]) + static_cast<double>(first)) * static_cast<double>(row);
+    Value found = broadcast(data.on_this_chip(firsts), {dims[0]}, {});
+    for (size_t stride = std::bit_floor(most - 1); stride > 0; stride /= 2) {
+      const Value further = minimum(found + static_cast<double>(stride), last);
+      found = select(less_equal(gather(all_starts, further), start), further, found);
+    }
+    const auto along_rows = [&](const Value& each) { return broadcast(each, dims, {0}); };
+    const Value position =
+        along_rows(start + gather(all_shifts, found)) + broadcast(data.positions(row), dims, {1});
+    parts.push_back(select(along_rows(equal(found, last)), 0,
+                           data.of(along_rows(gather(all_sources, found)), position)));
   }
-  return select(equal(found, last), 0,
-                data.of(data.look_up(sources, found), position + data.look_up(shifts, found)));
+  return reshape(parts.size() == 1 ? parts[0] : concatenate(parts, 0), {elements});
 }
 
 }  // namespace

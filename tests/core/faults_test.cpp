@@ -112,18 +112,27 @@ TEST_CASE("a change that kills or revives no link costs nothing") {
 TEST_CASE("a link that slows or recovers in mid-flight costs between none and all of the slowing") {
   Dice dice(47);
   for (int trial = 0; trial < 150; ++trial) {
-    const Topology topology = parse_slice(dice.one_of<std::string>({"4x4x8", "2x2x4", "3x5-torus"}));
-    const auto kind = dice.one_of<CollectiveKind>({CollectiveKind::AllReduce, CollectiveKind::AllGather, CollectiveKind::AllToAll, CollectiveKind::Permute});
-    const Workload workload = collective_workload(topology, kind, Bytes{7680} * dice.one_of<int64_t>({1, 100, 10'000}), DType::F32, 0);
-    const auto time_with = [&](const std::vector<std::string>& faults, const std::vector<std::string>& heals = {}) {
-      return to_seconds(Job(workload, topology, {.faults = faults, .heals = heals}).predict().end.time);
+    const Topology topology =
+        parse_slice(dice.one_of<std::string>({"4x4x8", "2x2x4", "3x5-torus"}));
+    const auto kind =
+        dice.one_of<CollectiveKind>({CollectiveKind::AllReduce, CollectiveKind::AllGather,
+                                     CollectiveKind::AllToAll, CollectiveKind::Permute});
+    const Workload workload = collective_workload(
+        topology, kind, Bytes{7680} * dice.one_of<int64_t>({1, 100, 10'000}), DType::F32, 0);
+    const auto time_with = [&](const std::vector<std::string>& faults,
+                               const std::vector<std::string>& heals = {}) {
+      return to_seconds(
+          Job(workload, topology, {.faults = faults, .heals = heals}).predict().end.time);
     };
     const double healthy = time_with({});
-    const std::string when = "@t=" + to_exact_string(from_seconds(healthy) * dice.between(0, 999) / 1000);
+    const std::string when =
+        "@t=" + to_exact_string(from_seconds(healthy) * dice.between(0, 999) / 1000);
     const std::string link = dice.one_of<std::string>({"slow-link:0,0,0:+x", "slow-link:1,1,0:-y"});
-    CHECK(time_with({link + ":0.999999" + when}) == doctest::Approx(healthy).scale(0).epsilon(1e-5));
+    CHECK(time_with({link + ":0.999999" + when}) ==
+          doctest::Approx(healthy).scale(0).epsilon(1e-5));
     const double slow = time_with({link + ":0.01"});
-    for (const double mixed : {time_with({link + ":0.01" + when}), time_with({link + ":0.01"}, {"1" + when})}) {
+    for (const double mixed :
+         {time_with({link + ":0.01" + when}), time_with({link + ":0.01"}, {"1" + when})}) {
       CHECK(mixed >= healthy * (1 - 1e-6));
       CHECK(mixed <= slow * (1 + 1e-6));
     }
@@ -132,11 +141,13 @@ TEST_CASE("a link that slows or recovers in mid-flight costs between none and al
 
 TEST_CASE("a link that dies in mid-flight costs its pause and what it lost, and no more") {
   const Topology topology = parse_slice("4x4x8");
-  const Workload workload = collective_workload(topology, CollectiveKind::AllToAll, kMiB * 64, DType::F32, 0);
+  const Workload workload =
+      collective_workload(topology, CollectiveKind::AllToAll, kMiB * 64, DType::F32, 0);
   JobOptions options{.faults = {"link:0,0,0:+x@t=1ms"}};
   options.hardware.ici.table_load = options.hardware.ici.fault_detection = {};
   const Report report = Job(workload, topology, options).predict();
-  CHECK(report.fault_cost() <= report.incidents.at(0).resent / LinkSpeed{}.payload + kMicrosecond * 5);
+  CHECK(report.fault_cost() <=
+        report.incidents.at(0).resent / LinkSpeed{}.payload + kMicrosecond * 5);
 }
 
 TEST_CASE("a repair names one fault, and can be moved until it has happened") {

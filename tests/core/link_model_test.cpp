@@ -106,6 +106,13 @@ TEST_CASE("an all-reduce on 16x16x16 has 90 latency steps by axes, and 8,190 on 
   }
 }
 
+TEST_CASE("each piece pays for a ring's detour once") {
+  const Topology ring = parse_slice("64-torus");
+  const auto schedule = schedule_of(ring, CollectiveKind::AllGather, {});
+  CHECK(price_of(ring, schedule, {"link:5,0,0:+x"}).time() ==
+        LinkSpeed{}.first_hop * 63 + LinkSpeed{}.further_hop * 62);
+}
+
 TEST_CASE("small messages get the low-latency algorithm, and large ones the rings") {
   const Topology topology = parse_slice("8x8x8");
   const auto chosen = [&](CollectiveKind kind, Bytes size, const LinkSpeed& speed = {}) {
@@ -181,7 +188,7 @@ TEST_CASE(
       CHECK(price.time() == brute.price().time());
       CHECK(price.bytes == bytes_round_by_round(*schedule, tables.carriage(0)));
       const Rounds some{schedule->rounds() / 3, schedule->rounds() * 2 / 3};
- CHECK(model.price(some).bytes == brute.price(some).bytes);
+      CHECK(model.price(some).bytes == brute.price(some).bytes);
       CHECK(price.draining >= physical_bounds(*schedule, topology, health, speed).tightest());
       for (const Link link : health.dead.links()) REQUIRE(price.bytes.counts[link.index()] == 0);
       times.push_back(price.time());

@@ -24,8 +24,9 @@ Program program_of(Bytes size, const Body& body) {
 double cycles_of(Bytes size, const Body& body, const std::vector<std::string>& faults = {}) {
   ProgramBuilder start(4);
   start.output(start.filled({DType::U8, {size.count}}, 1));
-  const Job job({"dma", start.program(), program_of(size, body)}, parse_slice("2x2x1"), {.faults = faults});
- return to_seconds(job.predict().end.time) * 1.05e9;
+  const Job job({"dma", start.program(), program_of(size, body)}, parse_slice("2x2x1"),
+                {.faults = faults});
+  return to_seconds(job.predict().end.time) * 1.05e9;
 }
 
 std::string complaint_about(const Body& body) {

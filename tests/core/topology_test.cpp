@@ -119,6 +119,9 @@ TEST_CASE("a mesh axis follows a physical ring") {
     CHECK(longest_hop(slice, 16, "inner") == 1);
     CHECK(longest_hop(slice, 16, "outer") == 1);
   }
+  const Topology twisted = parse_slice("4x4x8-twisted");
+  const Groups inner = Mesh(twisted, {{"outer", 8}, {"inner", 16}}).groups({"inner"});
+  CHECK(std::ranges::max(inner[0]) == twisted.chip_at({1, 0, 7}));
   CHECK(Mesh(parse_slice("2x2x1"), {{"all", 4}}).groups({"all"}) == Groups{{{0}, {1}, {3}, {2}}});
 }
 

@@ -164,3 +164,16 @@ def test_a_bad_file_is_refused_with_its_line(session, write, flags, text, cause)
 
 def test_an_endless_file_is_refused(session):
     assert "plain file" in session.run("podemu topo 4-torus --wiring /dev/zero", status=2).stderr
+
+
+def test_an_export_does_not_replace_an_input(session, write):
+    traffic = write(PAIRS)
+    for flags in ("--traffic", "--export-loads"):
+        line = f"podemu topo 4-torus {flags} {traffic} --export-routes {traffic.parent}/./given.csv"
+        assert "named for two things" in session.run(line, status=2).stderr
+    assert traffic.read_text() == PAIRS
+
+
+def test_long_uneven_traffic_is_checked_in_parts(session, write):
+    traffic = write("source,target,bytes\n0,1,300007\n2,1,99\n3,1,50001\n1,3,70000\n")
+    assert session.json(f"podemu run all-to-all --slice 2x2x1 --traffic {traffic}")["checked"]

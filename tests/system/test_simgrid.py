@@ -23,7 +23,7 @@ def test_a_one_way_ring_takes_as_long_as_on_simgrids_own_torus(session, side, mi
         "free 4x4x4 all-reduce low-latency 64KiB tpu",
         "free 4x4x4 all-reduce single-ring 1MiB tpu",
         "free 4x4x8 all-reduce ring 1MiB tpu",
-        "free 2x4x4 reduce-scatter ring 1MiB tpu",
+        "free 2x2x2 reduce-scatter ring 1MiB tpu",
         "free 4x4x8-twisted all-gather ring 4MiB tpu",
         "free 4x4x4 all-to-all auto 1MiB tpu",
         "free 3x3x6-twisted-torus all-to-all auto 64MiB tpu",
@@ -33,6 +33,7 @@ def test_a_one_way_ring_takes_as_long_as_on_simgrids_own_torus(session, side, mi
         "phases 4x4x8 all-reduce ring 64MiB tpu",
         "phases 4x4x8-twisted all-reduce ring 64MiB tpu",
         "phases 4x4x4 all-reduce ring 64MiB tpu ocs:x5",
+        "rounds 4x4x4 all-reduce ring 64MiB balanced ocs:x5",
         "rounds 4x4x8-twisted all-reduce ring 64MiB balanced ocs:x5",
     ],
 )

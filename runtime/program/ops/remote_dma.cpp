@@ -27,7 +27,8 @@ void Semaphore::wait(int64_t ops) {
         "or the chips would wait for ever",
         number_, counted(std::ssize(pending_), "op"), ops == 0 ? 1 : ops);
   }
-  builder_.append(op::Wait{number_}, {DType::Pred, {0}}, {pending_.begin(), pending_.begin() + ops});
+  builder_.append(op::Wait{number_}, {DType::Pred, {0}},
+                  {pending_.begin(), pending_.begin() + ops});
   pending_.erase(pending_.begin(), pending_.begin() + ops);
 }
 
@@ -37,8 +38,7 @@ Value remote_dma(const Value& x, const Groups& source_target_pairs, Semaphore& a
 
 // The increment is a word on the links, so that it queues behind the DMAs before it.
 void signal(const Groups& source_target_pairs, Semaphore& arrived) {
-  arrived.post(CollectiveKind::Signal, arrived.builder_.scalar(DType::U32, 1),
-               source_target_pairs);
+  arrived.post(CollectiveKind::Signal, arrived.builder_.scalar(DType::U32, 1), source_target_pairs);
 }
 
 }  // namespace podemu
