@@ -128,11 +128,11 @@ TEST_CASE("a link that slows or recovers in mid-flight costs between none and al
     const std::string when =
         "@t=" + to_exact_string(from_seconds(healthy) * dice.between(0, 999) / 1000);
     const std::string link = dice.one_of<std::string>({"slow-link:0,0,0:+x", "slow-link:1,1,0:-y"});
-    CHECK(time_with({link + ":0.999999" + when}) ==
-          doctest::Approx(healthy).scale(0).epsilon(1e-5));
-    const double slow = time_with({link + ":0.01"});
-    for (const double mixed :
-         {time_with({link + ":0.01" + when}), time_with({link + ":0.01"}, {"1" + when})}) {
+    const std::string barely = link + ":0.999999";
+    const std::string badly = link + ":0.01";
+    CHECK(time_with({barely + when}) == doctest::Approx(healthy).scale(0).epsilon(1e-5));
+    const double slow = time_with({badly});
+    for (const double mixed : {time_with({badly + when}), time_with({badly}, {"1" + when})}) {
       CHECK(mixed >= healthy * (1 - 1e-6));
       CHECK(mixed <= slow * (1 + 1e-6));
     }
