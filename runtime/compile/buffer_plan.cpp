@@ -82,7 +82,10 @@ class BufferPlanner {
         last_read_[array] = std::max(last_read_[array], at);
         arrays_[array].last_step = std::max(arrays_[array].last_step, over_at);
       }
-      for (const int array : step.outputs) arrays_[array].first_step = at;
+      for (const int array : step.outputs) {
+        arrays_[array].first_step = at;
+        arrays_[array].last_step = std::max(arrays_[array].last_step, over_at);  // Also if unread.
+      }
     }
     for (size_t result = 0; result < executable_.result_buffers.size(); ++result) {
       const int array = executable_.result_buffers[result];

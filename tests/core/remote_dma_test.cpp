@@ -147,6 +147,7 @@ TEST_CASE("the compiler and the links keep DMAs, signals and work in the program
     a.wait();
   });
   const Executable executable = compile(program, parse_slice("2x2x1"), Precision::Default);
+  for (const Buffer& buffer : executable.buffers) CHECK(buffer.first_step <= buffer.last_step);
   CHECK(executable.steps[0].schedule->collective().kind == CollectiveKind::RemoteDma);
 }
 
