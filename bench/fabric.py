@@ -51,16 +51,33 @@ def timed(flags: str, goal: float | None = None, rounds: int = ROUNDS) -> bool:
     return met
 
 
+def against_simgrid() -> bool:
+    """In turns, since the host's speed drifts, and SimGrid's more than ours."""
+    peers: list[float] = []
+    ours: dict[str, list[Cost]] = {"one-way-ring": [], "auto": []}
+    for _ in range(ROUNDS):
+        peers.append(cost_of("simgrid_all_reduce", f"16 {1 << 20} --log=root.thresh:error").seconds)
+        for algorithm, costs in ours.items():
+            flags = f"predict all-reduce {POD} --algorithm {algorithm} --json"
+            costs += [cost_of("podemu", flags) for _ in range(ROUNDS)]
+    peer = statistics.median(peers)
+    print(f"  {peer:7.3f} s  SimGrid, timing only (from {min(peers):.2f} to {max(peers):.2f})")
+    all_met = True
+    for algorithm, costs in ours.items():
+        seconds = statistics.median(cost.seconds for cost in costs)
+        met = peer / seconds >= 100 and all(cost.peak_bytes < GIB for cost in costs)
+        all_met &= met
+        print(
+            f"  {seconds:7.4f} s  podemu predict all-reduce, {algorithm}:"
+            f" {peer / seconds:.0f}x (goal: 100x){verdict(met)}"
+        )
+    return all_met
+
+
 def goals() -> bool:
     print("4,096 chips, whole process, nothing cached")
-    peers = [
-        cost_of("simgrid_all_reduce", f"16 {1 << 20} --log=root.thresh:error") for _ in range(3)
-    ]
-    peer = statistics.median(cost.seconds for cost in peers)
-    print(f"  {peer:7.3f} s {peers[0].peak_bytes / (1 << 20):6.0f} MiB  SimGrid, timing only")
     met = [
-        timed(f"predict all-reduce {POD} --algorithm one-way-ring", peer / 100),
-        timed(f"predict all-reduce {POD}", peer / 100),
+        against_simgrid(),
         timed(f"predict all-to-all {POD}", 1),
         timed(f"predict all-to-all {POD} --fault ocs:x5", 5),
         timed(f"predict all-to-all {POD} --fault ocs:x5 --routing balanced", 5),

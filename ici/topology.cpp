@@ -148,7 +148,8 @@ ChipId Topology::chip_at(const Coord& coord) const {
 bool Topology::is_straight(Link link) const {
   Coord next = coord(link.chip);
   next[link.axis] += link.sign;
-  return has(link) && coord(peer(link)) == next && reverse(link).port() == (link.port() ^ 1);
+  return contains(next) &&
+         far_ends_[link.index()] == Link::of(chip_at(next), link.port() ^ 1).index();
 }
 
 std::vector<Cable> Topology::cables() const {

@@ -3,10 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
+
+#include "ici/slice.h"
 
 namespace podemu {
 namespace {
+
+// A node is channel * this + link. A constant spares the search its divisions.
+constexpr int kNodesOfAChannel = kChipsInPod * kLinksPerChip;
 
 const Channels* own_channels(const Routes& routes, ChipId from, ChipId to) {
   if (routes.notes.replaced_pairs > 0) return nullptr;
@@ -17,14 +22,41 @@ const Channels* own_channels(const Routes& routes, ChipId from, ChipId to) {
 }  // namespace
 
 DependencyGraph::DependencyGraph(const Topology& topology, const AxisOrder& order)
-    : topology_(topology), rule_(topology, order) {
-  edges_.reserve(static_cast<size_t>(topology.link_slots()) * kLinksPerChip);
+    : topology_(topology), rule_(topology, order) {}
+
+void DependencyGraph::use(int channel) {
+  if (channel >= std::ssize(is_used_)) {
+    is_used_.resize(channel + 1);
+    waits_.resize(channel + 1);
+  }
+  is_used_[channel] = 1;
 }
 
-void DependencyGraph::depend(Link held, int held_channel, Link wanted, int wanted_channel) {
-  use(held_channel);
-  use(wanted_channel);
-  edges_.emplace_back(node(held, held_channel), node(wanted, wanted_channel));
+void DependencyGraph::depend(Link held, int held_channel, Port wanted, int wanted_channel) {
+  if (held_channel >= std::ssize(waits_)) use(held_channel);
+  auto waits = std::ranges::find(waits_[held_channel], wanted_channel, &Waits::channel);
+  if (waits == waits_[held_channel].end()) {
+    use(held_channel);
+    use(wanted_channel);
+    waits = waits_[held_channel].insert(
+        waits_[held_channel].end(), {wanted_channel, std::vector<uint8_t>(topology_.link_slots())});
+  }
+  waits->ports[held.index()] |= 1U << wanted;
+}
+
+int DependencyGraph::next_wanted(int node, uint16_t& place) const {
+  constexpr int kPlaces = 8;  // For each Waits.
+  const int link = node % kNodesOfAChannel;
+  const std::vector<Waits>& all = waits_[node / kNodesOfAChannel];
+  for (; place / kPlaces < std::ssize(all); place += kPlaces - place % kPlaces) {
+    const Waits& waits = all[place / kPlaces];
+    const unsigned left = waits.ports[link] >> place % kPlaces;
+    if (left == 0) continue;
+    place += std::countr_zero(left);
+    const ChipId peer = topology_.peer({link / kLinksPerChip}, link % kLinksPerChip);
+    return waits.channel * kNodesOfAChannel + peer.value * kLinksPerChip + place++ % kPlaces;
+  }
+  return -1;
 }
 
 void DependencyGraph::add(const TurnSet& turns) {
@@ -39,8 +71,8 @@ void DependencyGraph::add(const TurnSet& turns) {
       };
       const auto least = channels_at(turn.least_in_leg);
       const auto most = channels_at(turn.most_in_leg);
-      depend(link, least.first, next, least.second);
-      if (most != least) depend(link, most.first, next, most.second);
+      depend(link, least.first, turn.next_port, least.second);
+      if (most != least) depend(link, most.first, turn.next_port, most.second);
     }
   }
 }
@@ -50,7 +82,7 @@ void DependencyGraph::add(ChipId from, std::span<const Port> path, const Channel
   for (size_t hop = 0; hop + 1 < path.size(); ++hop) {
     const Link link = Link::of(from, path[hop]);
     from = topology_.peer(link);
-    depend(link, channels[hop], Link::of(from, path[hop + 1]), channels[hop + 1]);
+    depend(link, channels[hop], path[hop + 1], channels[hop + 1]);
   }
 }
 
@@ -86,34 +118,29 @@ void DependencyGraph::add(const Routes& routes) {
 // A depth-first search, which has found a cycle when it meets a node on its own stack.
 DependencyGraph::Verdict DependencyGraph::check() const {
   Verdict verdict{static_cast<int>(std::ranges::count(is_used_, 1))};
-  const int nodes = static_cast<int>(is_used_.size()) * topology_.link_slots();
-  std::vector<uint32_t> starts(nodes + 1);
-  for (const auto& edge : edges_) ++starts[edge.first];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<int> wanted(edges_.size());
-  for (const auto& edge : edges_) wanted[--starts[edge.first]] = edge.second;
+  const int nodes = static_cast<int>(is_used_.size()) * kNodesOfAChannel;
 
   enum class Mark : uint8_t { New, OnStack, Done };
   std::vector<Mark> marks(nodes);
-  std::vector<uint32_t> next_edge = starts;
+  std::vector<uint16_t> places(nodes);
   std::vector<int> stack;
   for (int root = 0; root < nodes; ++root) {
-    if (marks[root] == Mark::New) stack.push_back(root);
+    if (marks[root] == Mark::New && root % kNodesOfAChannel < topology_.link_slots())
+      stack.push_back(root);
     while (!stack.empty()) {
       const int at = stack.back();
-      const bool is_done = next_edge[at] == starts[at + 1];
-      marks[at] = is_done ? Mark::Done : Mark::OnStack;
-      if (is_done) {
+      const int next = next_wanted(at, places[at]);
+      marks[at] = next < 0 ? Mark::Done : Mark::OnStack;
+      if (next < 0) {
         stack.pop_back();
         continue;
       }
-      const int next = wanted[next_edge[at]++];
       if (marks[next] == Mark::New) stack.push_back(next);
       if (marks[next] != Mark::OnStack) continue;
       for (auto held = std::ranges::find(stack, next); held != stack.end(); ++held) {
-        const Link link = Link::at(*held % topology_.link_slots());
+        const Link link = Link::at(*held % kNodesOfAChannel);
         verdict.cycle.push_back(
-            fmt::format("{}/{}", topology_.describe(link), *held / topology_.link_slots()));
+            fmt::format("{}/{}", topology_.describe(link), *held / kNodesOfAChannel));
       }
       return verdict;
     }

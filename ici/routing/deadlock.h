@@ -33,17 +33,21 @@ class DependencyGraph {
   Verdict check() const;
 
  private:
-  int node(Link link, int channel) const { return channel * topology_.link_slots() + link.index(); }
-  void use(int channel) {
-    if (channel >= std::ssize(is_used_)) is_used_.resize(channel + 1);
-    is_used_[channel] = 1;
-  }
-  void depend(Link held, int held_channel, Link wanted, int wanted_channel);
+  // What packets on one channel wait for on another: by link, a bit for each port of its peer.
+  struct Waits {
+    int channel = 0;
+    std::vector<uint8_t> ports;
+  };
+
+  void use(int channel);
+  void depend(Link held, int held_channel, Port wanted, int wanted_channel);
+  // The next node that `node` waits for, counting on from `place`. Negative if there is no more.
+  int next_wanted(int node, uint16_t& place) const;
 
   const Topology& topology_;
   ChannelRule rule_;
-  std::vector<uint8_t> is_used_;            // By channel.
-  std::vector<std::pair<int, int>> edges_;  // Some may be there twice.
+  std::vector<uint8_t> is_used_;           // By channel.
+  std::vector<std::vector<Waits>> waits_;  // By held channel.
 };
 
 // The channels that a pair's path is on.

@@ -104,9 +104,11 @@ class TpuRouter {
     }));
     for (ChipId offset; offset.value < topology_.chips(); ++offset.value) {
       if (!wild_first_.is_tie(offset)) continue;
+      const WildFirst::Way from_even = wild_first_.plain_way({0}, offset);
       for (const ChipId from : routes_.symmetry().representatives()) {
         const ChipId to = topology_.shifted(from, offset);
-        enter({from, to}, wild_first_.plain_way(from, to));
+        const WildFirst::Way way = wild_first_.plain_way(from, to);
+        if (way != from_even) enter({from, to}, way);
       }
     }
   }

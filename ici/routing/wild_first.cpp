@@ -63,7 +63,7 @@ WildFirst::Way WildFirst::plain_way(ChipId from, ChipId to) const {
     const int length = topology_.extent()[axis];
     if (!topology_.is_torus()) {
       way.steps[axis] = static_cast<int16_t>(topology_.coord(to)[axis] - source[axis]);
-    } else if (!topology_.is_twisted() && 2 * std::abs(way.steps[axis]) == length) {
+    } else if (2 * std::abs(way.steps[axis]) == length && !topology_.is_twisted()) {
       way.steps[axis] = static_cast<int16_t>(source[axis] % 2 == 0 ? length / 2 : -length / 2);
     }
   }

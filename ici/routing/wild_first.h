@@ -23,6 +23,7 @@ class WildFirst {
     std::array<int16_t, kAxes> steps{};  // Signed, by axis.
 
     int hops() const;
+    bool operator==(const Way&) const = default;
   };
 
   // Replaces the contents of `path`.

@@ -8,36 +8,36 @@ LinkClaim::LinkClaim(const LinkModel::Price& price, const LinkHealth& health,
                      const LinkSpeed& speed, CollectiveKind kind)
     : launch(is_explicit(kind) ? Picoseconds{} : speed.collective_launch),
       longest(is_explicit(kind) ? price.draining : launch + price.time()) {
-  std::vector<double> seconds;
-  for (int link = 0; link < std::ssize(price.bytes.counts); ++link) {
-    if (price.bytes.counts[link] == 0) continue;
-    holds.push_back({{}, link});
-    seconds.push_back(static_cast<double>(price.bytes.counts[link]) /
-                      static_cast<double>(health.rate(Link::at(link), speed).count));
-  }
-  if (holds.empty()) return;
-  constexpr int kShareBits = 32;
-  const double most = std::ranges::max(seconds);
-  for (size_t i = 0; i < holds.size(); ++i) {
-    const auto share = static_cast<int64_t>(seconds[i] / most * (int64_t{1} << kShareBits));
-    holds[i].time = {longest.count * share >> kShareBits};
+  const std::vector<Int128>& bytes = price.bytes.counts;
+  const auto seconds = [&](int link) {
+    return static_cast<double>(bytes[link]) /
+           static_cast<double>(health.rate(Link::at(link), speed).count);
+  };
+  double most = seconds(price.bytes.busiest().index());
+  for (const auto& impaired : health.impaired)
+    most = std::max(most, seconds(impaired.first.index()));
+  holds.reserve(bytes.size() - std::ranges::count(bytes, 0));
+  for (int link = 0; link < std::ssize(bytes); ++link) {
+    if (bytes[link] != 0)
+      holds.push_back({link, static_cast<uint32_t>(seconds(link) / most * (1U << kShareBits))});
   }
 }
 
 Picoseconds LinkQueues::start(const LinkClaim& claim, Picoseconds ready) const {
   Picoseconds end = ready + claim.longest;
-  for (const LinkClaim::Hold& hold : claim.holds) end = std::max(end, free_[hold.link] + hold.time);
+  for (const LinkClaim::Hold& hold : claim.holds)
+    end = std::max(end, free_[hold.link] + claim.time(hold));
   return end - claim.longest + claim.launch;
 }
 
 void LinkQueues::book(const LinkClaim& claim, Picoseconds ready) {
   for (const LinkClaim::Hold& hold : claim.holds)
-    free_[hold.link] = std::max(free_[hold.link], ready) + hold.time;
+    free_[hold.link] = std::max(free_[hold.link], ready) + claim.time(hold);
 }
 
 void LinkQueues::book_as_started(const LinkClaim& claim, Picoseconds start) {
   for (const LinkClaim::Hold& hold : claim.holds)
-    free_[hold.link] = std::max(free_[hold.link], start - claim.launch + hold.time);
+    free_[hold.link] = std::max(free_[hold.link], start - claim.launch + claim.time(hold));
 }
 
 }  // namespace podemu

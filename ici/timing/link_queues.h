@@ -13,12 +13,15 @@ namespace podemu {
 // on the same links take turns, and a detour costs the links that it borrows only what it borrows.
 struct LinkClaim {
   struct Hold {
-    Picoseconds time;
     int link;
+    uint32_t share;  // Of the longest.
   };
 
   LinkClaim(const LinkModel::Price& price, const LinkHealth& health, const LinkSpeed& speed,
             CollectiveKind kind);
+
+  static constexpr int kShareBits = 31;
+  Picoseconds time(const Hold& hold) const { return {longest.count * hold.share >> kShareBits}; }
 
   Picoseconds launch;
   Picoseconds longest;

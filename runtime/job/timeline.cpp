@@ -95,7 +95,7 @@ const Grant& Timeline::advance(int64_t most) {
 
 void Timeline::price_step() {
   earlier_bytes_.add(step_bytes_, std::exchange(step_repeats_, 0));
-  step_bytes_ = LinkBytes(faults_.topology());
+  std::ranges::fill(step_bytes_.counts, 0);
   grant_ = {};
   step_can_repeat_ = true;
 
