@@ -111,6 +111,16 @@ def test_podctl_fails_and_heals_a_switch(session):
     assert (timing(replayed), replayed["digest"]) == (timing(live), live["digest"])
 
 
+def test_a_long_solve_for_routes_is_no_hang(session):
+    line = "podemu run permute --slice 1500-torus --bytes 8 --processes 2 --hang-timeout 2s"
+    job = session.start(f"{line} --steps forever --pace 50ms --json")
+    session.after_steps(1)
+    session.run("podctl fail link:5,0,0:+x")
+    session.run("podctl cancel")
+    report = job.report()
+    assert (report["checked"], len(report["recoveries"])) == (True, 1)
+
+
 def test_a_range_takes_no_live_faults_and_can_be_cancelled(session):
     job = session.start("podemu run permute --bytes 8:1MiB --steps 100 --pace 50ms --json")
     session.after_steps(1)
