@@ -59,7 +59,7 @@ def against_simgrid() -> bool:
         peers.append(cost_of("simgrid_all_reduce", f"16 {1 << 20} --log=root.thresh:error").seconds)
         for algorithm, costs in ours.items():
             flags = f"predict all-reduce {POD} --algorithm {algorithm} --json"
-            costs += [cost_of("podemu", flags) for _ in range(ROUNDS)]
+            costs.extend(cost_of("podemu", flags) for _ in range(ROUNDS))
     peer = statistics.median(peers)
     print(f"  {peer:7.3f} s  SimGrid, timing only (from {min(peers):.2f} to {max(peers):.2f})")
     all_met = True
