@@ -55,7 +55,7 @@ constexpr int64_t round_up(int64_t value, int64_t multiple) {
 }
 
 // How long `count` things take at `per_second` of them a second, rounded up.
-constexpr Picoseconds time_at_rate(int64_t count, int64_t per_second) {
+constexpr Picoseconds time_at_rate(Int128 count, int64_t per_second) {
   return {(count * kSecond.count + per_second - 1) / per_second};
 }
 

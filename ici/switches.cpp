@@ -21,7 +21,13 @@ bool is_whole_cubes(const Coord& extent) {
   return std::ranges::all_of(extent, [](int length) { return length % kCubeSide == 0; });
 }
 
+int cubes_in(const Topology& topology) {
+  const bool has_cubes = topology.is_real() && is_whole_cubes(topology.extent());
+  return has_cubes ? topology.chips() / (kCubeSide * kCubeSide * kCubeSide) : 0;
+}
+
 std::optional<Switch> switch_of(const Topology& topology, Link link) {
+  if (cubes_in(topology) == 0) return std::nullopt;
   const Coord& at = topology.coord(link.chip);
   if (at[link.axis] % kCubeSide != (link.sign > 0 ? kCubeSide - 1 : 0)) return std::nullopt;
   const int a = at[link.axis == 0 ? 1 : 0] % kCubeSide;
@@ -31,7 +37,6 @@ std::optional<Switch> switch_of(const Topology& topology, Link link) {
 
 std::vector<Link> links_through(const Topology& topology, Switch optical) {
   std::vector<Link> links;
-  if (!topology.is_real() || !is_whole_cubes(topology.extent())) return links;
   for (ChipId chip; chip.value < topology.chips(); ++chip.value) {
     for (const int sign : {-1, 1}) {
       const Link link = Link::of(chip, port_along(optical.axis, sign));

@@ -27,7 +27,10 @@ std::optional<Switch> parse_switch(std::string_view text);  // x0 to z15
 
 bool is_whole_cubes(const Coord& extent);
 
-// The switch that this port leads to, in a slice of whole cubes. None if it is on copper.
+// Zero for a slice smaller than a cube, or one that is not real hardware: those have no switches.
+int cubes_in(const Topology& topology);
+
+// The switch that this port leads to. None if it is on copper.
 std::optional<Switch> switch_of(const Topology& topology, Link link);
 
 // Both directions of each of the slice's cables through it, ascending.

@@ -15,11 +15,6 @@ namespace {
 
 CsvFormat format() { return {"wiring", {"chip", "port", "peer", "peer_port", "switch"}, 4}; }
 
-std::optional<Switch> optical_switch(const Topology& topology, Link link) {
-  if (!topology.is_real() || !is_whole_cubes(topology.extent())) return std::nullopt;
-  return switch_of(topology, link);
-}
-
 Link parse_end(const Topology& slice, const std::string& chip, const std::string& port) {
   const std::optional<Port> number = parse_port(port);
   if (!number) throw BadInput("'{}' is not a port; use x+, x-, y+, y-, z+ or z-", excerpt(port));
@@ -27,8 +22,8 @@ Link parse_end(const Topology& slice, const std::string& chip, const std::string
 }
 
 void require_switchable(const Topology& slice, const Cable& cable) {
-  const std::optional<Switch> near = optical_switch(slice, cable.one_end);
-  const std::optional<Switch> far = optical_switch(slice, cable.other_end);
+  const std::optional<Switch> near = switch_of(slice, cable.one_end);
+  const std::optional<Switch> far = switch_of(slice, cable.other_end);
   if (near && near == far) return;
   const auto place = [](const std::optional<Switch>& optical) {
     return optical ? "on switch " + to_string(*optical) : "on no switch";
@@ -56,7 +51,7 @@ Topology read_wiring(const std::filesystem::path& path, const Topology& slice, b
     cables.push_back(cable);
   };
   for (const Cable& cable : is_free_form ? std::vector<Cable>() : slice.cables()) {
-    if (!optical_switch(slice, cable.one_end)) add(cable);
+    if (!switch_of(slice, cable.one_end)) add(cable);
   }
   CsvFile(path, format()).for_each_row([&](const CsvFile::Cells& row) {
     const Cable cable{parse_end(slice, row[0], row[1]), parse_end(slice, row[2], row[3])};
@@ -80,7 +75,7 @@ Topology read_wiring(const std::filesystem::path& path, const Topology& slice, b
 void write_wiring(const std::filesystem::path& path, const Topology& topology) {
   CsvWriter file(path, format(), topology.name());
   for (const Cable& cable : topology.cables()) {
-    const std::optional<Switch> optical = optical_switch(topology, cable.one_end);
+    const std::optional<Switch> optical = switch_of(topology, cable.one_end);
     file.row(fmt::format("{},{},{},{},{}", cable.one_end.chip.value,
                          port_in_file(cable.one_end.port()), cable.other_end.chip.value,
                          port_in_file(cable.other_end.port()), optical ? to_string(*optical) : ""));

@@ -21,7 +21,6 @@ struct ChipPair {
   ChipId to;
 
   auto operator<=>(const ChipPair&) const = default;
-  void serialize(auto& archive) { archive(from, to); }
 };
 
 // How a table came about.

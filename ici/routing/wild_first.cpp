@@ -112,8 +112,8 @@ void WildFirst::live_ways(ChipId from, ChipId to, const DeadLinks& dead,
     return first_idle &&
            (way.wild[1] != 0 ? !middle_idle || way.wild[0] == 0 : way.wild[0] != 0 && middle_idle);
   });
-  for (int hops = 0; !ways.empty(); ++hops) {
-    hops = std::ranges::min(ways, {}, &Way::hops).hops();
+  while (!ways.empty()) {
+    const int hops = std::ranges::min(ways, {}, &Way::hops).hops();
     std::erase_if(ways,
                   [&](const Way& way) { return way.hops() == hops && !is_live(from, way, dead); });
     if (std::ranges::find(ways, hops, &Way::hops) == ways.end()) continue;

@@ -6,10 +6,6 @@
 namespace podemu {
 namespace {
 
-Picoseconds time_for(Int128 bytes, BytesPerSecond rate) {
-  return {(bytes * kSecond.count + rate.count - 1) / rate.count};
-}
-
 // Paths of up to 32 hops each have a level of their own. Longer ones share four to each doubling.
 size_t level_of(size_t hops) {
   const size_t doublings = std::bit_width(hops / 32);
@@ -106,11 +102,11 @@ Picoseconds LinkModel::latency(size_t hops) const {
 }
 
 Picoseconds LinkModel::draining(const Symmetry& symmetry, const std::vector<Int128>& bytes) const {
-  Picoseconds longest = time_for(std::ranges::max(bytes), speed_.payload);
+  Picoseconds longest = time_at_rate(std::ranges::max(bytes), speed_.payload.count);
   for (const auto& impaired : health_.impaired) {
     const Link link = impaired.first;
-    longest =
-        std::max(longest, time_for(bytes[symmetry.link_class(link)], health_.rate(link, speed_)));
+    longest = std::max(
+        longest, time_at_rate(bytes[symmetry.link_class(link)], health_.rate(link, speed_).count));
   }
   return longest;
 }

@@ -7,7 +7,7 @@
 
 namespace podemu {
 
-// For a report: the algorithm, the bandwidths and the physical bound.
+// For a report: the bandwidths and the physical bound.
 std::string describe(const CollectiveFacts& facts);
 
 // The reports of one collective at several sizes, as a table in the manner of nccl-tests.

@@ -16,11 +16,6 @@ std::string_view form_name(const Topology& topology) {
   return topology.form() == Topology::Form::Mesh ? "mesh" : "irregular";
 }
 
-int cubes_in(const Topology& topology) {
-  const bool has_cubes = topology.is_real() && is_whole_cubes(topology.extent());
-  return has_cubes ? topology.chips() / (kCubeSide * kCubeSide * kCubeSide) : 0;
-}
-
 std::string order_text(const Routes& routes) {
   std::string order;
   for (const int axis : routes.order()) {
@@ -74,7 +69,7 @@ void add_route(const Survey& survey, ChipPair pair, Rows& rows) {
   rows.add("route", fmt::format("{} to {}, {}", topology.describe(pair.from),
                                 topology.describe(pair.to), counted(std::ssize(hops), "hop")));
   for (const Hop& hop : hops) {
-    const auto optical = cubes_in(topology) > 0 ? switch_of(topology, hop.link) : std::nullopt;
+    const auto optical = switch_of(topology, hop.link);
     rows.add("", fmt::format("{} to {} on channel {}{}", topology.describe(hop.link),
                              topology.describe(topology.peer(hop.link)), hop.channel,
                              optical ? ", through ocs:" + to_string(*optical) : ""));
