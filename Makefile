@@ -6,7 +6,8 @@ PACKAGES = g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin li
   libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libdnnl-dev libhwy-dev libspdlog-dev \
   libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libcereal-dev \
   libcsv-dev coinor-libcbc-dev liblapack-dev libblas-dev libbz2-dev zlib1g-dev \
-  doctest-dev libsimgrid-dev python3-pytest iproute2
+  libsqlitecpp-dev libsqlite3-dev libyaml-cpp-dev \
+  python3-grpcio doctest-dev libsimgrid-dev python3-pytest iproute2
 LINT_PACKAGES = clang-format clang-tidy git
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')

@@ -1,25 +1,42 @@
 #include "chip/hardware.h"
 
+#include <fmt/format.h>
+
+#include <array>
+#include <map>
+#include <variant>
+
 #include "base/errors.h"
 #include "base/text.h"
 
 namespace podemu {
 namespace {
 
-Cycles parse_cycles(std::string_view text) {
+void read(std::string_view text, Picoseconds& time) { time = parse_duration(text); }
+
+void read(std::string_view text, Cycles& cycles) {
   constexpr int64_t kMostCycles = 1'000'000;
   const auto count = parse_count(text);
   if (!count || *count > kMostCycles) {
     throw BadInput("'{}' is not a number of cycles from 0 to {}", text, kMostCycles);
   }
-  return {*count};
+  cycles = {*count};
 }
 
-Bytes parse_positive_size(std::string_view text) {
-  if (text.ends_with("/s")) text.remove_suffix(2);
-  const Bytes size = parse_bytes(text);
+void read(std::string_view text, Bytes& size) {
+  size = parse_bytes(text);
   if (size.count == 0) throw BadInput("'{}' is no bytes at all; use 1 or more", text);
-  return size;
+}
+
+void read(std::string_view text, BytesPerSecond& rate) {
+  Bytes size;
+  read(text.substr(0, text.size() - (text.ends_with("/s") ? 2 : 0)), size);
+  rate = {size.count};
+}
+
+void read(std::string_view text, double& share) {
+  share = parse_number(text).value_or(0);
+  if (share <= 0 || share >= 1) throw BadInput("'{}' is not a share between 0 and 1", text);
 }
 
 }  // namespace
@@ -29,33 +46,36 @@ double Hardware::peak_flops() const {
 }
 
 void Hardware::assume(std::string_view setting) {
+  using Figure = std::variant<Picoseconds*, BytesPerSecond*, Bytes*, Cycles*, double*>;
+  const std::map<std::string, Figure> figures{{"fault-detection", &ici.fault_detection},
+                                              {"table-load", &ici.table_load},
+                                              {"collective-launch", &ici.collective_launch},
+                                              {"link-bandwidth", &ici.payload},
+                                              {"first-hop", &ici.first_hop},
+                                              {"further-hop", &ici.further_hop},
+                                              {"packet-size", &ici.packet},
+                                              {"weight-load", &mxu.weight_load},
+                                              {"op-issue", &op_issue},
+                                              {"heartbeat", &control.heartbeat},
+                                              {"progress-timeout", &control.progress_timeout},
+                                              {"slow-below", &control.slow_below},
+                                              {"mirror-move", &control.mirror_move},
+                                              {"preflight", &control.preflight},
+                                              {"job-start", &control.job_start},
+                                              {"storage-latency", &control.storage_latency},
+                                              {"storage-bandwidth", &control.storage},
+                                              {"dcn-bandwidth", &control.dcn}};
   const auto fields = split(setting, '=');
-  const std::string name = fields.size() == 2 ? lowercase(fields[0]) : "";
-  if (name == "fault-detection") {
-    ici.fault_detection = parse_duration(fields[1]);
-  } else if (name == "table-load") {
-    ici.table_load = parse_duration(fields[1]);
-  } else if (name == "collective-launch") {
-    ici.collective_launch = parse_duration(fields[1]);
-  } else if (name == "link-bandwidth") {
-    ici.payload = {parse_positive_size(fields[1]).count};
-  } else if (name == "first-hop") {
-    ici.first_hop = parse_duration(fields[1]);
-  } else if (name == "further-hop") {
-    ici.further_hop = parse_duration(fields[1]);
-  } else if (name == "packet-size") {
-    ici.packet = parse_positive_size(fields[1]);
-  } else if (name == "weight-load") {
-    mxu.weight_load = parse_cycles(fields[1]);
-  } else if (name == "op-issue") {
-    op_issue = parse_cycles(fields[1]);
-  } else {
-    throw BadInput(
-        "'{}' is not an assumption; use fault-detection=TIME, table-load=TIME, "
-        "collective-launch=TIME, link-bandwidth=SIZE/s, first-hop=TIME, further-hop=TIME, "
-        "packet-size=SIZE, weight-load=CYCLES or op-issue=CYCLES",
-        setting);
-  }
+  const auto figure = figures.find(fields.size() == 2 ? lowercase(fields[0]) : "");
+  if (figure != figures.end())
+    return std::visit([&](auto* value) { read(fields[1], *value); }, figure->second);
+
+  constexpr std::array<std::string_view, 5> kKinds{"TIME", "SIZE/s", "SIZE", "CYCLES", "SHARE"};
+  std::vector<std::string> known;
+  known.reserve(figures.size());
+  for (const auto& [name, value] : figures)
+    known.push_back(fmt::format("{}={}", name, kKinds[value.index()]));
+  throw BadInput("'{}' is not an assumption; use one of {}", setting, fmt::join(known, ", "));
 }
 
 Hardware parse_generation(std::string_view name) {

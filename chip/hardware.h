@@ -39,6 +39,19 @@ struct LinkSpeed {
   Picoseconds table_load = kMillisecond;                 // Assumed.
 };
 
+// What it takes to notice a fault and to recover from it. None of it is published.
+struct ControlSpeed {
+  Picoseconds heartbeat = kSecond;                      // Assumed.
+  Picoseconds progress_timeout = kSecond * 10;          // Assumed.
+  double slow_below = 0.9;                              // Assumed: the share that raises an alarm.
+  Picoseconds mirror_move = kMillisecond * 10;          // Assumed; ISCA says milliseconds.
+  Picoseconds preflight = kSecond * 5;                  // Assumed.
+  Picoseconds job_start = kSecond * 10;                 // Assumed.
+  Picoseconds storage_latency = kMillisecond * 10;      // Assumed.
+  BytesPerSecond storage = kMegabytePerSecond * 1'000;  // Assumed, for a host.
+  BytesPerSecond dcn = kMegabytePerSecond * 6'600;      // For a host: PaLM's gradient bursts.
+};
+
 struct Hardware {
   int64_t clock_hertz = 1'050'000'000;  // ISCA
   int64_t cores = 2;                    // ISCA
@@ -59,6 +72,7 @@ struct Hardware {
   MemoryLevel vmem{kMiB * 32, kMegabytePerSecond * 25'804'800, kMegabytePerSecond * 8'601'600, {0}};
 
   LinkSpeed ici;
+  ControlSpeed control;
 
   Picoseconds time(Cycles cycles) const { return time_at_rate(cycles.count, clock_hertz); }
   double peak_flops() const;  // In bf16.

@@ -9,5 +9,5 @@ add_executable(podemu podemu.cpp job_command.cpp topo_command.cpp fabric_flags.c
                workload_flags.cpp collective_flags.cpp)
 target_link_libraries(podemu PRIVATE podemu::cli podemu::runtime)
 
-add_executable(podctl podctl.cpp)
+add_executable(podctl podctl.cpp status_views.cpp drill_command.cpp)
 target_link_libraries(podctl PRIVATE podemu::cli nlohmann_json::nlohmann_json)

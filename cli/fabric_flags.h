@@ -7,13 +7,13 @@
 #include <vector>
 
 #include "chip/hardware.h"
-#include "ici/topology.h"
+#include "ici/slice.h"
 
 namespace podemu {
 
 // The flags that say what the machine is, for jobs and for `topo`.
 struct FabricFlags {
-  std::string slice = "2x2x2";
+  std::string slice{kDefaultSlice};
   std::optional<std::string> wiring;
   std::string routing = "tpu";
   std::string algorithm = "auto";

@@ -4,23 +4,34 @@
 
 #include "cli/fabric_flags.h"
 #include "cli/workload_flags.h"
-#include "runtime/job/job.h"
+#include "runtime/job/run.h"
 
 namespace podemu {
+
+namespace v1 {
+class Enrolment;
+}
 
 // podemu run WORKLOAD, and podemu predict WORKLOAD. `predict` takes the flags of `run` too, so that
 // changing one word turns one into the other.
 class JobCommand {
  public:
   void add_to(CLI::App& command);
+  // After parsing. If the workload is a job file, its keys stand in for the flags that were left out.
+  void read_job_file(CLI::App& command);
 
   // `arguments` are for the processes that it may start. Returns the exit status.
-  int run(const CLI::App& command, const std::vector<std::string>& arguments) const;
-  void predict(const CLI::App& command) const;
+  int run(CLI::App& command, const std::vector<std::string>& arguments);
+  void predict(CLI::App& command);
+
+  // For a controller, which must know that a job is sound before it takes it.
+  static v1::Enrolment inspect(const std::filesystem::path& job_file);
 
  private:
   // One for each size of a range.
   std::deque<Job> make_jobs(const CLI::App& command) const;
+  JobOptions job_options(const Topology& topology) const;
+  RunOptions run_options(const CLI::App& command) const;
   void print(const std::vector<Report>& reports) const;
 
   FabricFlags fabric_;
@@ -28,11 +39,20 @@ class JobCommand {
   std::optional<std::string> steps_;
   std::string precision_ = "default";
   std::vector<std::string> heals_;
+  std::vector<std::string> rewires_;
+  std::vector<std::string> events_;
   std::string recovery_ = "auto";
+  std::optional<std::string> checkpoint_every_;
+  std::string checkpoint_dir_;
+  std::string pod_;
+  std::string controller_;
+  int priority_ = 0;
   std::optional<int> processes_;
   std::string pace_ = "0s";
   std::string hang_timeout_ = "60s";
+  std::string repair_timeout_ = "10min";
   std::string name_;
+  std::string export_drill_;
   bool json_ = false;
   bool quiet_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "ocs/files/job_file.h"
 
 #include "runtime/workloads/transformer.h"
 
@@ -20,9 +21,9 @@ constexpr int64_t kMostLayers = 1024;
 }  // namespace
 
 void WorkloadFlags::add_to(CLI::App& command) {
-  command.add_option("WORKLOAD", name_, std::string(kWorkloads))
-      ->required()
-      ->transform([](const std::string& name) { return lowercase(name); });
+  command.add_option("WORKLOAD", name_, fmt::format("{}; or a job file, FILE.yaml", kWorkloads))
+->required()
+->transform([](const std::string& name) { return is_yaml(name) ? name : lowercase(name); });
   command.add_option("--seed", seed_, "Of the generated data and first weights")
       ->type_name("N")
       ->capture_default_str();

@@ -19,6 +19,7 @@ class WorkloadFlags {
   // One for each size of a range. Throws BadInput, also for a flag of another workload.
   std::vector<Workload> build(const CLI::App& command, const Topology& topology,
                               Precision precision) const;
+  const std::string& given_name() const { return name_; }
   int64_t default_steps() const;
   bool is_range() const { return collective_.is_range(); }
   // Throws BadInput if the workload is one collective, and that cannot use this algorithm.

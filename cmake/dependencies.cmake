@@ -15,7 +15,7 @@ pkg_check_modules(Grpc REQUIRED grpc++)
 
 # As some fifty shared libraries, gRPC would take 6 ms to load: in each chip process, and in each
 # prediction, of which that is a quarter. TLS and the resolver stay shared, to get the system's fixes.
-set(rpc_parts ${Grpc_STATIC_LIBRARIES} protobuf)
+set(rpc_parts ${Grpc_STATIC_LIBRARIES} grpc++_reflection protobuf)
 list(REMOVE_DUPLICATES rpc_parts)
 foreach(part ${rpc_parts})
   if(part MATCHES "^(absl|grpc|gpr|upb|address_sorting|re2|protobuf)")
@@ -57,6 +57,15 @@ if(protoc_matches EQUAL -1)
           "library in ${Protobuf_PREFIX} is ${Protobuf_VERSION}. Set PKG_CONFIG_PATH or -DPROTOC "
           "so that they agree.")
 endif()
+
+# Static too, for the same reason.
+foreach(part SQLiteCpp sqlite3 yaml-cpp)
+  find_library(STATIC_${part} lib${part}.a REQUIRED)
+endforeach()
+add_library(sqlite INTERFACE)
+target_link_libraries(sqlite INTERFACE ${STATIC_SQLiteCpp} ${STATIC_sqlite3})
+add_library(yaml INTERFACE)
+target_link_libraries(yaml INTERFACE ${STATIC_yaml-cpp})
 
 find_library(CSV_LIBRARY csv REQUIRED)
 add_library(csv INTERFACE)

@@ -26,13 +26,17 @@ int cubes_in(const Topology& topology) {
   return has_cubes ? topology.chips() / (kCubeSide * kCubeSide * kCubeSide) : 0;
 }
 
+std::optional<Switch> switch_at(const Coord& at, Port port) {
+  const int axis = axis_of(port);
+  if (at[axis] % kCubeSide != (port % 2 == 0 ? kCubeSide - 1 : 0)) return std::nullopt;
+  const int a = at[axis == 0 ? 1 : 0] % kCubeSide;
+  const int b = at[axis == 2 ? 1 : 2] % kCubeSide;
+  return Switch{axis, a + kCubeSide * b};
+}
+
 std::optional<Switch> switch_of(const Topology& topology, Link link) {
   if (cubes_in(topology) == 0) return std::nullopt;
-  const Coord& at = topology.coord(link.chip);
-  if (at[link.axis] % kCubeSide != (link.sign > 0 ? kCubeSide - 1 : 0)) return std::nullopt;
-  const int a = at[link.axis == 0 ? 1 : 0] % kCubeSide;
-  const int b = at[link.axis == 2 ? 1 : 2] % kCubeSide;
-  return Switch{link.axis, a + kCubeSide * b};
+  return switch_at(topology.coord(link.chip), link.port());
 }
 
 std::vector<Link> links_through(const Topology& topology, Switch optical) {

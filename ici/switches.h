@@ -30,6 +30,9 @@ bool is_whole_cubes(const Coord& extent);
 // Zero for a slice smaller than a cube, or one that is not real hardware: those have no switches.
 int cubes_in(const Topology& topology);
 
+// The switch for this port of a chip of whole cubes. None if it is on copper.
+std::optional<Switch> switch_at(const Coord& at, Port port);
+
 // The switch that this port leads to. None if it is on copper.
 std::optional<Switch> switch_of(const Topology& topology, Link link);
 

@@ -17,6 +17,10 @@ std::optional<ChipId> target_in(std::string_view pattern, const Topology& topolo
 
 }  // namespace
 
+bool is_traffic_pattern(std::string_view name) {
+  return traffic_pattern(name, Topology::mesh("", {1, 1, 1}), 1).has_value();
+}
+
 std::optional<std::vector<Shipment>> traffic_pattern(std::string_view name,
                                                      const Topology& topology, int64_t count) {
   std::vector<Shipment> shipments;

@@ -1,16 +1,21 @@
-set(proto ${CMAKE_CURRENT_SOURCE_DIR}/rpc/controller.proto)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
+foreach(name controller jobs)
+  list(APPEND protos ${CMAKE_CURRENT_SOURCE_DIR}/rpc/${name}.proto)
+  foreach(ending pb.cc pb.h grpc.pb.cc grpc.pb.h)
+    list(APPEND messages ${generated}/${name}.${ending})
+  endforeach()
+endforeach()
 add_custom_command(
-  OUTPUT ${generated}/controller.pb.cc ${generated}/controller.grpc.pb.cc
-         ${generated}/controller.pb.h ${generated}/controller.grpc.pb.h
+  OUTPUT ${messages}
   COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR}/rpc --cpp_out ${generated}
-          --grpc_out ${generated} --plugin=protoc-gen-grpc=${GRPC_PLUGIN} ${proto}
-  DEPENDS ${proto})
-add_library(podemu_messages STATIC ${generated}/controller.pb.cc ${generated}/controller.grpc.pb.cc)
+          --grpc_out ${generated} --plugin=protoc-gen-grpc=${GRPC_PLUGIN} ${protos}
+  DEPENDS ${protos})
+add_library(podemu_messages STATIC ${messages})
 target_include_directories(podemu_messages SYSTEM PUBLIC ${generated})
 target_link_libraries(podemu_messages PUBLIC rpc)
-target_compile_options(podemu_messages PRIVATE -w)
+target_compile_options(podemu_messages PRIVATE -w -O1)
 
 podemu_layer(ocs BELOW ici)
-target_link_libraries(podemu_ocs PRIVATE podemu_messages)
+target_link_libraries(podemu_ocs PUBLIC podemu_messages
+                      PRIVATE sqlite yaml PkgConfig::XxHash nlohmann_json::nlohmann_json)

@@ -6,11 +6,17 @@ target_link_libraries(core_tests PRIVATE podemu::runtime doctest::doctest)
 target_compile_definitions(core_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_compile_options(core_tests PRIVATE -O1)
 
+file(GLOB sources CONFIGURE_DEPENDS simulator/*.cpp)
+add_executable(fault_simulator ${sources})
+target_link_libraries(fault_simulator PRIVATE podemu::runtime)
+target_compile_options(fault_simulator PRIVATE -O1)
+
 add_executable(simgrid_replay simgrid_replay.cpp)
 target_link_libraries(simgrid_replay PRIVATE podemu::runtime PkgConfig::SimGrid)
 
 add_test(NAME core COMMAND core_tests)
-set_tests_properties(core PROPERTIES ENVIRONMENT PODEMU_HOME=${CMAKE_CURRENT_BINARY_DIR}/home)
+add_test(NAME fault_simulator COMMAND fault_simulator 0 150)
+set_tests_properties(core fault_simulator PROPERTIES ENVIRONMENT PODEMU_HOME=${CMAKE_CURRENT_BINARY_DIR}/home)
 foreach(cap AVX512_CORE AVX2 SSE41)
   add_test(NAME numerics_${cap} COMMAND core_tests --test-suite=numerics)
   set_tests_properties(numerics_${cap} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${cap})

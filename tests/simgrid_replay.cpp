@@ -58,7 +58,7 @@ class Replay {
       const int start = schedule_.phases()[phase].chained ? round : 0;
       schedule_.incoming(chip, {round, round + 1}, transfers);
       for (const Transfer& transfer : transfers) {
-        survey_.tables.carriage(0).for_each_part(phase, transfer, path, [&](const Part& part) {
+        survey_.tables.carriage(0).for_each_part(phase, transfer, path, [&](const Portion& part) {
           if (part.path.empty()) return;
           Send send = hosts_for(transfer.from, part.path);
           send.bytes = part.elements * width(schedule_.collective().type);

@@ -27,7 +27,7 @@ struct Itinerary {
 
 // One try at a part of a transfer.
 struct Attempt {
-  Part part;
+  Portion part;
   size_t state = 0;  // In which it was sent.
   size_t hops = 0;   // That it gets through.
 
@@ -40,7 +40,7 @@ struct Attempt {
 template <class Visit>
 void for_each_attempt(FabricStates states, int phase, const Transfer& transfer, Path& scratch,
                       const Visit& visit, size_t sent_in = 0, int64_t first = 0) {
-  states[sent_in].for_each_part(phase, transfer, scratch, [&](Part part) {
+  states[sent_in].for_each_part(phase, transfer, scratch, [&](Portion part) {
     part.first += first;
     for (size_t state = sent_in + 1; state < states.size(); ++state) {
       const Routes& routes = *states[state].routes;

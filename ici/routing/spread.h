@@ -40,7 +40,7 @@ struct Spread {
 };
 
 // A stretch of a transfer's elements, and the path that it takes.
-struct Part {
+struct Portion {
   int64_t first = 0;
   int64_t elements = 0;
   std::span<const Port> path;
@@ -51,7 +51,7 @@ struct Carriage {
   const Routes* routes = nullptr;
   const Spread* spread = nullptr;  // Null if all keep to the table.
 
-  // Calls visit(Part) at least once. A branch's share is taken of a stream's running total, so the
+  // Calls visit(Portion) at least once. A branch's share is taken of a stream's running total, so the
   // parts of single rounds add up to exactly those of the rounds together.
   void for_each_part(int phase, const Transfer& transfer, Path& scratch, auto visit) const {
     int64_t first = 0;
@@ -68,13 +68,13 @@ struct Carriage {
           return taken;
         };
         const int64_t elements = take(after) - take(before);
-        if (elements > 0) visit(Part{first, elements, branch.path});
+        if (elements > 0) visit(Portion{first, elements, branch.path});
         first += elements;
       }
       if (first > 0 && first == transfer.elements) return;
     }
     routes->find(transfer.from, transfer.to, scratch);
-    visit(Part{first, transfer.elements - first, scratch});
+    visit(Portion{first, transfer.elements - first, scratch});
   }
 };
 

@@ -123,7 +123,7 @@ LinkModel::Load LinkModel::load(int phase, Rounds rounds) const {
   for (const ChipId chip : symmetry_.representatives()) {
     schedule_.incoming(chip, rounds, transfers);
     for (const Transfer& transfer : transfers) {
-      carriage_.for_each_part(phase, transfer, path, [&](const Part& part) {
+      carriage_.for_each_part(phase, transfer, path, [&](const Portion& part) {
         const size_t hops = part.path.size();
         if (hops == 0) return;
         load.steps[transfer.stream] = std::max(load.steps[transfer.stream], transfer.steps);

@@ -70,7 +70,7 @@ void CollectiveRun::begin_round() {
   std::ranges::reverse(awaited_);
 }
 
-const std::vector<Run>& CollectiveRun::runs_of(const Transfer& transfer, const Part& part) {
+const std::vector<Run>& CollectiveRun::runs_of(const Transfer& transfer, const Portion& part) {
   schedule_.runs(transfer, round_, runs_);
   if (part.elements == transfer.elements) return runs_;
   int64_t start = 0;
@@ -86,7 +86,7 @@ const std::vector<Run>& CollectiveRun::runs_of(const Transfer& transfer, const P
 void CollectiveRun::send_packets(const Transfer& transfer) {
   const std::byte* source = buffer(chip_, phase().source);
   for_each_attempt(states_, phase_, transfer, path_, [&](const Attempt& attempt) {
-    const Part& part = attempt.part;
+    const Portion& part = attempt.part;
     if (!attempt.arrives() || transport_.can_read_along(transfer.from, part.path)) return;
     constexpr int64_t kRoomForPath = 256;
     std::string payload;
@@ -116,7 +116,7 @@ bool CollectiveRun::receive(const Transfer& transfer) {
   return true;
 }
 
-bool CollectiveRun::receive(const Transfer& transfer, const Part& part) {
+bool CollectiveRun::receive(const Transfer& transfer, const Portion& part) {
   const Bytes size{part.elements * width_};
   if (transport_.can_read_along(transfer.from, part.path)) {
     const int needed_round = phase().chained ? round_ : phase().rounds.first;

@@ -34,9 +34,9 @@ class CollectiveRun {
   void begin_round();
   void send_packets(const Transfer& transfer);
   bool receive(const Transfer& transfer);
-  bool receive(const Transfer& transfer, const Part& part);
+  bool receive(const Transfer& transfer, const Portion& part);
   // The runs that hold a part's elements. They are valid until the next call.
-  const std::vector<Run>& runs_of(const Transfer& transfer, const Part& part);
+  const std::vector<Run>& runs_of(const Transfer& transfer, const Portion& part);
   void write(const Transfer& transfer, const Run& run, const std::byte* arriving) const;
 
   Transport& transport_;

@@ -1,206 +1,181 @@
 #include "ocs/rpc/clients.h"
 
-#include <fmt/format.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
+#include <algorithm>
 
-#include <condition_variable>
-#include <mutex>
-#include <thread>
-#include <utility>
-
-#include "base/errors.h"
 #include "base/log.h"
-#include "controller.grpc.pb.h"
-#include "ici/transport/deadline.h"
-#include "ocs/rpc/endpoints.h"
+#include "ocs/rpc/connection.h"
 #include "ocs/rpc/wire.h"
 
 namespace podemu {
 namespace {
 
-constexpr std::chrono::seconds kAnswerTime{10};
+using Stub = v1::Controller::Stub;
 
-struct Connection {
-  explicit Connection(const std::string& endpoint) {
-    grpc::ChannelArguments arguments;
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    stub = v1::Controller::NewStub(grpc::CreateCustomChannel(
-        endpoints.address(endpoint), grpc::InsecureChannelCredentials(), arguments));
-  }
+// Protobuf would send nothing but UTF-8, and the controller takes only ASCII here.
+const std::string& plain(const std::string& text) {
+  if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; }))
+    return text;
+  throw BadInput("names of jobs and parts are written in ASCII");
+}
 
-  template <class Request, class Reply>
-  grpc::Status attempt(grpc::Status (v1::Controller::Stub::*method)(grpc::ClientContext*,
-                                                                    const Request&, Reply*),
-                       const Request& request, Reply& reply) const {
-    grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + kAnswerTime);
-    return (*stub.*method)(&context, request, &reply);
-  }
+template <class Request>
+Request about(const std::string& job) {
+  Request request;
+  request.set_job(plain(job));
+  return request;
+}
 
-  template <class Request, class Reply>
-  auto call(grpc::Status (v1::Controller::Stub::*method)(grpc::ClientContext*, const Request&,
-                                                         Reply*),
-            const Request& request) const {
-    Reply reply;
-    const grpc::Status status = attempt(method, request, reply);
-    if (status.error_code() == grpc::StatusCode::INVALID_ARGUMENT)
-      throw BadInput("{}", status.error_message());
-    if (!status.ok()) {
-      throw JobFailure("the controller did not answer ({}); see `podctl status`",
-                       status.error_message());
-    }
-    return from_wire(reply);
-  }
-
-  Endpoints endpoints;
-  std::unique_ptr<v1::Controller::Stub> stub;
-};
-
-v1::FaultRequest request_for(const std::string& fault) {
+v1::FaultRequest about_fault(const std::string& job, const std::string& fault) {
   parse_trigger(fault);  // Refuses here what could not be sent.
-  v1::FaultRequest request;
+  auto request = about<v1::FaultRequest>(job);
   request.set_fault(fault);
   return request;
 }
 
-std::string names_of(const std::vector<ControllerClient>& clients) {
-  std::vector<std::string> names;
-  names.reserve(clients.size());
-  for (const ControllerClient& client : clients) names.push_back(client.status().name);
-  return fmt::format("{}", fmt::join(names, ", "));
+v1::PartRequest about_part(const std::string& part) {
+  v1::PartRequest request;
+  request.set_part(plain(part));
+  return request;
+}
+
+auto call(const std::shared_ptr<Connection>& connection, auto method, const auto& request) {
+  return connection->call(*connection->operators, method, request);
 }
 
 }  // namespace
 
-struct ControllerClient::Stub : Connection {
-  using Connection::Connection;
-};
+Connection::Connection(const std::filesystem::path& socket) : socket(socket), address(socket) {
+  constexpr int kRetryMilliseconds = 100;
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kRetryMilliseconds);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kRetryMilliseconds);
+  arguments.SetMaxReceiveMessageSize(-1);
+  const auto channel =
+      grpc::CreateCustomChannel(address.for_grpc(), grpc::InsecureChannelCredentials(), arguments);
+  operators = v1::Controller::NewStub(channel);
+  jobs = v1::Jobs::NewStub(channel);
+}
 
-std::vector<ControllerClient> ControllerClient::find(const std::string& job) {
-  const Endpoints endpoints;
+void Connection::require_ok(const grpc::Status& status) const {
+  if (status.ok()) return;
+  if (status.error_code() == grpc::StatusCode::INVALID_ARGUMENT ||
+      status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED)
+    throw BadInput("{}", status.error_message());
+  if (status.error_code() == grpc::StatusCode::INTERNAL) throw JobFailure("{}", status.error_message());
+  throw JobFailure("the controller at {} did not answer ({}); is `podemu serve` running?",
+                   socket.string(), status.error_message());
+}
+
+ControllerClient::ControllerClient(const std::filesystem::path& socket)
+    : connection_(std::make_shared<Connection>(socket)) {}
+
+std::vector<ControllerClient> ControllerClient::find_all() {
   std::vector<ControllerClient> clients;
-  for (const std::string& endpoint : endpoints.names()) {
-    ControllerClient client;
-    client.stub_ = std::make_shared<Stub>(endpoint);
-    v1::JobStatus reply;
-    const grpc::Status status =
-        client.stub_->attempt(&v1::Controller::Stub::Status, v1::StatusRequest(), reply);
+  size_t standing = 0;
+  for (const std::filesystem::path& socket : all_sockets()) {
+    const ControllerClient client(socket);
+    grpc::ClientContext context;
+    context.set_deadline(std::chrono::system_clock::now() + Connection::kAnswerTime);
+    v1::PodRequest request;
+    request.set_is_brief(true);
+    v1::PodStatus pod;
+    const grpc::Status status = client.connection_->operators->DescribePod(&context, request, &pod);
     if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED) {
-      log("the controller at {} did not answer in {} s; is its job suspended?",
-          (endpoints.folder() / endpoint).string(), kAnswerTime.count());
+      log("the controller at {} did not answer in {} s; is it suspended?", socket.string(),
+          Connection::kAnswerTime.count());
     }
-    if (!status.ok()) continue;
-    client.status_ = from_wire(reply);
-    clients.push_back(std::move(client));
+    if (status.ok())
+      clients.insert(pod.is_standing() ? clients.begin() + standing++ : clients.end(), client);
   }
-  if (clients.empty()) {
-    throw JobFailure(
-        "no job of yours is running on this host (looked in {}); start one with "
-        "`podemu run transformer --steps forever --pace 1s`",
-        endpoints.folder().string());
-  }
-  const std::string running = names_of(clients);
-  std::erase_if(clients, [&](const ControllerClient& client) {
-    return !job.empty() && client.status_.name != job;
-  });
-  if (clients.empty()) throw BadInput("no job is called '{}'; these are running: {}", job, running);
   return clients;
 }
 
-ControllerClient ControllerClient::find_one(const std::string& job) {
-  std::vector<ControllerClient> clients = find(job);
-  if (clients.size() > 1) {
-    throw BadInput("several jobs are running ({}); choose one with --job NAME", names_of(clients));
-  }
-  return clients.front();
+v1::JobStatus ControllerClient::status(const std::string& job) const {
+  return call(connection_, &Stub::Status, about<v1::StatusRequest>(job));
 }
 
-FaultStatus ControllerClient::fail(const std::string& fault) const {
-  return stub_->call(&v1::Controller::Stub::Fail, request_for(fault));
+v1::JobList ControllerClient::list_jobs(bool with_ended) const {
+  v1::ListJobsRequest request;
+  request.set_with_ended(with_ended);
+  return call(connection_, &Stub::ListJobs, request);
 }
 
-FaultStatus ControllerClient::heal(const std::string& fault) const {
-  return stub_->call(&v1::Controller::Stub::Heal, request_for(fault));
+v1::PodStatus ControllerClient::describe_pod() const {
+  return call(connection_, &Stub::DescribePod, v1::PodRequest());
 }
 
-JobStatus ControllerClient::cancel() const {
-  return stub_->call(&v1::Controller::Stub::Cancel, v1::CancelRequest());
+void ControllerClient::events(int64_t after, bool follow,
+                              const std::function<void(const v1::Event&)>& use) const {
+  v1::EventsRequest request;
+  request.set_after(after);
+  request.set_follow(follow);
+  grpc::ClientContext context;
+  if (!follow) context.set_deadline(std::chrono::system_clock::now() + Connection::kAnswerTime);
+  const auto stream = connection_->operators->Events(&context, request);
+  std::vector<v1::Event> held;  // A slow reader must not run into the deadline.
+  for (v1::Event event; stream->Read(&event);) follow ? use(event) : held.push_back(event);
+  connection_->require_ok(stream->Finish());
+  std::ranges::for_each(held, use);
 }
 
-// Reading and writing can both block, so each has a thread, and the job touches only a mutex.
-class JobLink::Stream {
- public:
-  explicit Stream(const std::string& endpoint) : connection_(endpoint) {
-    const Deadline deadline(kAnswerTime * 6,
-                            "the job waited a minute for its controller to answer");
-    stream_ = connection_.stub->Attach(&context_);
-    stream_->WaitForInitialMetadata();
-    if (!stream_->Write(update_)) {
-      throw JobFailure("the job cannot reach its controller in {}: {}",
-                       connection_.endpoints.folder().string(), stream_->Finish().error_message());
-    }
-    reader_ = std::jthread([this] { read_orders(); });
-    writer_ = std::jthread([this](const std::stop_token& stop) { write_updates(stop); });
+v1::JobStatus ControllerClient::submit(const v1::JobSpec& spec) const {
+  // The controller compiles the job first.
+  constexpr std::chrono::minutes kTimeToCheck{5};
+  return connection_->call(*connection_->operators, &Stub::Submit, spec, kTimeToCheck);
+}
+
+v1::JobStatus ControllerClient::cancel(const std::string& job) const {
+  return call(connection_, &Stub::Cancel, about<v1::CancelRequest>(job));
+}
+
+v1::JobStatus ControllerClient::release(const std::string& job) const {
+  return call(connection_, &Stub::Release, about<v1::StatusRequest>(job));
+}
+
+v1::JobStatus ControllerClient::rewire(const std::string& job, const std::string& slice) const {
+  auto request = about<v1::RewireRequest>(job);
+  RewireSpelling spelling(slice);
+  const Topology topology = spelling.topology();
+  if (!spelling.file.empty()) {
+    spelling.file = std::filesystem::absolute(spelling.file);
+    *request.mutable_wiring() = to_wire(topology);
   }
+  request.set_slice(to_string(spelling));
+  return call(connection_, &Stub::Rewire, request);
+}
 
-  ~Stream() { context_.TryCancel(); }
+v1::FaultStatus ControllerClient::fail(const std::string& job, const std::string& fault) const {
+  return call(connection_, &Stub::Fail, about_fault(job, fault));
+}
 
-  std::vector<Order> take_orders() {
-    const std::lock_guard lock(mutex_);
-    return std::exchange(orders_, {});
-  }
+v1::FaultStatus ControllerClient::heal(const std::string& job, const std::string& fault) const {
+  return call(connection_, &Stub::Heal, about_fault(job, fault));
+}
 
-  void report(const JobProgress& progress, const std::vector<FaultChange>& changes) {
-    const std::lock_guard lock(mutex_);
-    progress_ = progress;
-    for (const FaultChange& change : changes) *update_.add_changes() = to_wire(change);
-    if (!changes.empty()) urgent_.notify_one();
-  }
+v1::FaultList ControllerClient::heal_all(const std::string& job) const {
+  return call(connection_, &Stub::HealAll, about<v1::HealAllRequest>(job));
+}
 
- private:
-  void read_orders() {
-    for (v1::Order order; stream_->Read(&order);) {
-      const std::lock_guard lock(mutex_);
-      orders_.push_back(from_wire(order));
-    }
-  }
+v1::PodStatus ControllerClient::drain(const std::string& part) const {
+  return call(connection_, &Stub::Drain, about_part(part));
+}
 
-  // Changes go at once. Progress alone goes now and then, however short the steps are.
-  void write_updates(const std::stop_token& stop) {
-    constexpr std::chrono::milliseconds kInterval{100};
-    while (!stop.stop_requested()) {
-      std::unique_lock lock(mutex_);
-      urgent_.wait_for(lock, stop, kInterval, [&] { return update_.changes_size() > 0; });
-      if (!progress_) continue;
-      v1::JobUpdate update = std::exchange(update_, {});
-      *update.mutable_progress() = to_wire(*progress_);
-      progress_.reset();
-      lock.unlock();
-      if (!stream_->Write(update)) return;
-    }
-  }
+v1::FaultList ControllerClient::repair(const std::string& part) const {
+  return call(connection_, &Stub::Repair, about_part(part));
+}
 
-  Connection connection_;
-  grpc::ClientContext context_;
-  std::unique_ptr<grpc::ClientReaderWriter<v1::JobUpdate, v1::Order>> stream_;
-  std::mutex mutex_;
-  std::condition_variable_any urgent_;
-  std::vector<Order> orders_;
-  std::optional<JobProgress> progress_;
-  v1::JobUpdate update_;
-  std::jthread reader_;
-  std::jthread writer_;
-};
+v1::PodStatus ControllerClient::return_to_service(const std::string& part) const {
+  return call(connection_, &Stub::Return, about_part(part));
+}
 
-JobLink::JobLink(const std::string& endpoint) : stream_(std::make_unique<Stream>(endpoint)) {}
+v1::JobNews ControllerClient::enrol(const v1::Enrolment& enrolment) const {
+  return connection_->call(*connection_->jobs, &v1::Jobs::Stub::Enrol, enrolment);
+}
 
-JobLink::~JobLink() = default;
-
-std::vector<Order> JobLink::take_orders() { return stream_->take_orders(); }
-
-void JobLink::report(const JobProgress& progress, const std::vector<FaultChange>& changes) {
-  stream_->report(progress, changes);
+std::unique_ptr<JobChannel> ControllerClient::channel(int job,
+                                                      std::chrono::milliseconds patience) const {
+  return remote_channel(connection_, job, patience);
 }
 
 }  // namespace podemu

@@ -1,51 +1,50 @@
 #pragma once
 
+#include <filesystem>
+#include <functional>
 #include <memory>
-#include <string>
 #include <vector>
 
-#include "ocs/fault_book.h"
-#include "ocs/job_status.h"
+#include "ocs/rpc/job_channel.h"
 
 namespace podemu {
 
-// An operator's connection to the controller of one job. A refused order throws BadInput, and a
-// controller that does not answer in time throws JobFailure.
+inline bool has_ended(const v1::JobStatus& job) {
+  return job.state() == "finished" || job.state() == "cancelled" || job.state() == "failed";
+}
+
+// A connection to a controller; controller.proto says what the calls do. A refused one throws
+// BadInput, and one that gets no answer in time throws JobFailure.
 class ControllerClient {
  public:
-  // The user's running jobs on this host; only the one called `job`, if that is not empty.
-  // Throws JobFailure if there is none, and BadInput if none has that name.
-  static std::vector<ControllerClient> find(const std::string& job);
-  // Also throws BadInput if there are several.
-  static ControllerClient find_one(const std::string& job);
+  explicit ControllerClient(const std::filesystem::path& socket);
+  // All of the user's on this host that answer, standing ones first.
+  static std::vector<ControllerClient> find_all();
 
-  // As it was when it was found.
-  const JobStatus& status() const { return status_; }
+  v1::JobStatus status(const std::string& job) const;
+  v1::JobList list_jobs(bool with_ended = false) const;
+  v1::PodStatus describe_pod() const;
+  void events(int64_t after, bool follow, const std::function<void(const v1::Event&)>& use) const;
 
-  FaultStatus fail(const std::string& fault) const;
-  FaultStatus heal(const std::string& fault) const;
-  JobStatus cancel() const;
+  v1::JobStatus submit(const v1::JobSpec& spec) const;
+  v1::JobStatus cancel(const std::string& job) const;
+  v1::JobStatus release(const std::string& job) const;
+  // It reads the wiring file, if `slice` names one.
+  v1::JobStatus rewire(const std::string& job, const std::string& slice) const;
+  v1::FaultStatus fail(const std::string& job, const std::string& fault) const;
+  v1::FaultStatus heal(const std::string& job, const std::string& fault) const;
+  v1::FaultList heal_all(const std::string& job) const;
+  v1::PodStatus drain(const std::string& part) const;
+  v1::FaultList repair(const std::string& part) const;
+  v1::PodStatus return_to_service(const std::string& part) const;
 
- private:
-  struct Stub;
-  std::shared_ptr<Stub> stub_;
-  JobStatus status_;
-};
-
-// A job's connection to its controller, for one thread. Nothing here waits for the controller
-// once it is attached, and if the controller ends first, the job just goes on.
-class JobLink {
- public:
-  // Throws JobFailure if the controller cannot be reached.
-  explicit JobLink(const std::string& endpoint);
-  ~JobLink();
-
-  std::vector<Order> take_orders();
-  void report(const JobProgress& progress, const std::vector<FaultChange>& changes);
+  // For a job's processes.
+  v1::JobNews enrol(const v1::Enrolment& enrolment) const;
+  // It survives a restart of the controller, and gives up on a flush after `patience`.
+  std::unique_ptr<JobChannel> channel(int job, std::chrono::milliseconds patience) const;
 
  private:
-  class Stream;
-  std::unique_ptr<Stream> stream_;
+  std::shared_ptr<struct Connection> connection_;
 };
 
 }  // namespace podemu

@@ -5,15 +5,16 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
-#include <cstring>
+#include <csignal>
 #include <random>
 
 #include "base/errors.h"
 #include "base/home.h"
+#include "base/text.h"
 #include "ici/transport/world.h"
 
 namespace podemu {
@@ -21,76 +22,107 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path home() {
-  if (const std::optional<fs::path> home = podemu_home()) return *home;
-  throw BadInput("HOME is not set; set PODEMU_HOME to a folder of your own");
-}
-
 // A home folder may be shared between hosts, but a socket works on one.
 std::string host_prefix() { return host_name() + "_"; }
 
-bool is_refused(const std::string& path) {
+fs::path socket_called(const std::string& name) {
+  return private_folder("controllers") / (host_prefix() + name);
+}
+
+bool is_refused(const fs::path& path) {
+  const ShortAddress short_address(path);
   sockaddr_un address{.sun_family = AF_UNIX};
-  path.copy(address.sun_path, sizeof address.sun_path - 1);
-  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  const bool refused = connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 &&
-                       errno == ECONNREFUSED;
-  close(probe);
-  return refused;
+  short_address.path().copy(address.sun_path, sizeof address.sun_path - 1);
+  const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  return connect(probe.number(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 &&
+         errno == ECONNREFUSED;
 }
 
 }  // namespace
 
-Endpoints::Endpoints() : folder_(home() / "controllers") {
+fs::path private_folder(const std::string& name) try {
+  const std::optional<fs::path> home = podemu_home();
+  if (!home) throw BadInput("HOME is not set; set PODEMU_HOME to a folder of your own");
+  fs::path path = *home / name;
   std::error_code ignored;  // Opening the folder reports what matters.
-  fs::create_directories(folder_.parent_path(), ignored);
-  if (mkdir(folder_.c_str(), S_IRWXU) == 0 || errno == EEXIST) {
-    descriptor_ = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  fs::create_directories(*home, ignored);
+  if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
+    const int error = errno;
+    throw std::system_error(error, std::generic_category(), path.string());
   }
-  if (descriptor_ < 0) {
-    throw BadInput("cannot use {}: {}; set PODEMU_HOME to a folder of your own", folder_.string(),
-                   std::strerror(errno));
-  }
+  const Descriptor folder(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   struct stat facts {};
-  if (fstat(descriptor_, &facts) != 0 || facts.st_uid != geteuid() ||
-      fchmod(descriptor_, S_IRWXU) != 0) {
-    close(descriptor_);
+  if (fstat(folder.number(), &facts) != 0 || facts.st_uid != geteuid() ||
+      fchmod(folder.number(), S_IRWXU) != 0) {
     throw BadInput("{} cannot be made private to you; set PODEMU_HOME to a folder of your own",
-                   folder_.string());
+                   path.string());
   }
+  return path;
+} catch (const std::system_error& error) {
+  throw BadInput("cannot use {}; set PODEMU_HOME to a folder of your own", error.what());
 }
 
-Endpoints::~Endpoints() { close(descriptor_); }
-
-std::string Endpoints::new_name() {
-  return fmt::format("{}{}_{:08x}", host_prefix(), getpid(), std::random_device()());
+fs::path new_socket() {
+  return socket_called(fmt::format("{}_{:08x}", getpid(), std::random_device()()));
 }
 
-// A socket's path may have only 107 bytes, which a folder alone can exceed.
-std::string Endpoints::short_path(const std::string& name) const {
-  return fmt::format("/proc/self/fd/{}/{}", descriptor_, name);
+fs::path standing_socket(const fs::path& folder) {
+  if (folder.empty()) return socket_called("serve");
+  const std::string path = fs::weakly_canonical(folder);
+  return socket_called(fmt::format("serve_{:08x}", XXH32(path.data(), path.size(), 0)));
 }
 
-std::vector<std::string> Endpoints::names() const {
-  std::vector<std::string> names;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-    const std::string name = entry.path().filename();
+std::vector<fs::path> all_sockets() {
+  std::vector<fs::path> sockets;
+  for (const fs::directory_entry& entry : fs::directory_iterator(private_folder("controllers"))) {
     std::error_code gone;
-    if (entry.is_socket(gone) && name.starts_with(host_prefix())) names.push_back(name);
+    if (entry.is_socket(gone) && entry.path().filename().string().starts_with(host_prefix()))
+      sockets.push_back(entry.path());
   }
-  std::ranges::sort(names);
-  return names;
+  std::ranges::sort(sockets);
+  return sockets;
 }
 
-void Endpoints::sweep() const {
+void sweep_sockets() {
   // A new socket also refuses connections, for the instant before its controller listens.
   const auto old = fs::file_time_type::clock::now() - std::chrono::seconds(10);
-  for (const std::string& name : names()) {
+  for (const fs::path& socket : all_sockets()) {
     std::error_code gone;
-    if (fs::last_write_time(folder_ / name, gone) < old && is_refused(short_path(name))) {
-      fs::remove(folder_ / name, gone);
-    }
+    if (fs::last_write_time(socket, gone) < old && is_refused(socket)) fs::remove(socket, gone);
   }
+}
+
+fs::path new_scratch_folder() {
+  const fs::path all = private_folder("scratch");
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(all, ignored)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(host_prefix())) continue;
+    const auto owner = parse_count(split(std::string_view(name).substr(host_prefix().size()), '_')[0]);
+    if (owner && kill(static_cast<pid_t>(*owner), 0) != 0 && errno == ESRCH)
+      fs::remove_all(entry.path(), ignored);
+  }
+  return all / new_socket().filename();
+}
+
+fs::path parse_socket(std::string_view address) {
+  constexpr std::string_view kScheme = "unix:";
+  if (lowercase(address) == "auto") return standing_socket();
+  if (address.starts_with(kScheme)) address.remove_prefix(kScheme.size());
+  if (address.find('/') == std::string_view::npos) {
+    throw BadInput(
+        "'{}' is not a controller's address; use the unix:PATH that `podemu serve` printed, or auto",
+        excerpt(address));
+  }
+  return fs::absolute(address);
+}
+
+ShortAddress::ShortAddress(const fs::path& socket) try
+    : folder_(socket.parent_path(), O_RDONLY | O_DIRECTORY),
+      path_(fmt::format("/proc/self/fd/{}/{}", folder_.number(), socket.filename().string())) {
+} catch (const std::system_error& error) {
+  throw BadInput("no controller can be in {}; use the address that `podemu serve` printed",
+                 error.what());
 }
 
 }  // namespace podemu

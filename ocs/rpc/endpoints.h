@@ -2,37 +2,47 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "base/files.h"
+
+// The user's controllers listen on Unix sockets, in `controllers` under PODEMU_HOME or ~/.podemu.
+// Only its owner can enter that folder, and that is what keeps other users out. All of this throws
+// BadInput if it cannot be made so.
 
 namespace podemu {
 
-// The folder in which the user's controllers listen, one Unix socket each: `controllers` under
-// PODEMU_HOME, or under ~/.podemu. Only its owner can enter it, and that is what keeps other users
-// out. Throws BadInput if it cannot be made so.
-class Endpoints {
+// A folder under PODEMU_HOME, made if need be, that only this user can enter.
+std::filesystem::path private_folder(const std::string& name);
+
+// For the controller of one run, unlike any other.
+std::filesystem::path new_socket();
+// For the standing controller whose state is in `folder`, or in the usual place if that is empty.
+std::filesystem::path standing_socket(const std::filesystem::path& folder = {});
+// Those that were made on this host. Their controllers may have died.
+std::vector<std::filesystem::path> all_sockets();
+// Removes the sockets that killed controllers left behind.
+void sweep_sockets();
+
+// A name for a folder that goes with this process. Those that killed ones left are removed here.
+std::filesystem::path new_scratch_folder();
+
+// unix:PATH, PATH, or `auto` for the standing controller.
+std::filesystem::path parse_socket(std::string_view address);
+
+// A socket's path may have only 107 bytes, which a folder alone can exceed.
+class ShortAddress {
  public:
-  Endpoints();
-  ~Endpoints();
-  Endpoints(const Endpoints&) = delete;
-  Endpoints& operator=(const Endpoints&) = delete;
+  explicit ShortAddress(const std::filesystem::path& socket);
 
-  const std::filesystem::path& folder() const { return folder_; }
-
-  // A name for a new controller, unlike any other.
-  static std::string new_name();
-  // The sockets that were made on this host. Their controllers may have died.
-  std::vector<std::string> names() const;
-  // Removes sockets that killed controllers left behind.
-  void sweep() const;
-
-  // A gRPC address, valid in this process while this object lives.
-  std::string address(const std::string& name) const { return "unix:" + short_path(name); }
+  // Valid in this process while this lives.
+  const std::string& path() const { return path_; }
+  std::string for_grpc() const { return "unix:" + path_; }
 
  private:
-  std::string short_path(const std::string& name) const;
-
-  std::filesystem::path folder_;
-  int descriptor_ = -1;
+  Descriptor folder_;
+  std::string path_;
 };
 
 }  // namespace podemu

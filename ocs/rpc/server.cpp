@@ -1,111 +1,151 @@
 #include "ocs/rpc/server.h"
 
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include <thread>
+#include <atomic>
 
 #include "base/errors.h"
 #include "controller.grpc.pb.h"
+#include "jobs.grpc.pb.h"
 #include "ocs/rpc/endpoints.h"
-#include "ocs/rpc/wire.h"
 
 namespace podemu {
 namespace {
 
-constexpr int kLargestRequest = 1 << 20;
 
-grpc::Status answer(auto work) {
+using Context = grpc::ServerContext*;
+
+constexpr int kLargestRequest = 64 << 20;
+// How soon a stream notices that its reader or the server has gone.
+constexpr std::chrono::milliseconds kStreamInterval{50};
+
+grpc::Status answer(const std::function<void()>& work) {
   try {
     work();
     return grpc::Status::OK;
   } catch (const BadInput& error) {
-    return {grpc::StatusCode::INVALID_ARGUMENT, error.what()};
+    // The message may quote the request, and gRPC drops one that is too long.
+    constexpr size_t kLongest = 2000;
+    return {grpc::StatusCode::INVALID_ARGUMENT, std::string(error.what()).substr(0, kLongest)};
   } catch (const std::exception& error) {
     return {grpc::StatusCode::INTERNAL, error.what()};
   }
 }
 
-class Service final : public v1::Controller::Service {
+#define PODEMU_RPC(Name, Request, Reply, expression)                                    \
+  grpc::Status Name(Context, const v1::Request* request, v1::Reply* reply) override { \
+    return answer([&] { *reply = (expression); });                                      \
+  }
+
+class OperatorService final : public v1::Controller::Service {
  public:
-  explicit Service(Controller& controller) : controller_(controller) {}
+  OperatorService(Controller& controller, ControllerServer::Submit submit,
+                  const std::atomic<bool>& is_closing)
+      : pod_(controller), submit_(std::move(submit)), is_closing_(is_closing) {}
 
-  grpc::Status Status(grpc::ServerContext* /*context*/, const v1::StatusRequest* /*request*/,
-                      v1::JobStatus* reply) override {
-    return answer([&] { *reply = to_wire(controller_.status()); });
-  }
+  PODEMU_RPC(Status, StatusRequest, JobStatus, pod_.status(*request))
+  PODEMU_RPC(ListJobs, ListJobsRequest, JobList, pod_.list_jobs(*request))
+  PODEMU_RPC(DescribePod, PodRequest, PodStatus, pod_.describe_pod(*request))
+  PODEMU_RPC(Submit, JobSpec, JobStatus, submit(*request))
+  PODEMU_RPC(Cancel, CancelRequest, JobStatus, pod_.cancel(*request))
+  PODEMU_RPC(Release, StatusRequest, JobStatus, pod_.release(*request))
+  PODEMU_RPC(Rewire, RewireRequest, JobStatus, pod_.rewire(*request))
+  PODEMU_RPC(Fail, FaultRequest, FaultStatus, pod_.fail(*request))
+  PODEMU_RPC(Heal, FaultRequest, FaultStatus, pod_.heal(*request))
+  PODEMU_RPC(HealAll, HealAllRequest, FaultList, pod_.heal_all(*request))
+  PODEMU_RPC(Drain, PartRequest, PodStatus, pod_.drain(*request))
+  PODEMU_RPC(Repair, PartRequest, FaultList, pod_.repair(*request))
+  PODEMU_RPC(Return, PartRequest, PodStatus, pod_.return_to_service(*request))
 
-  grpc::Status Fail(grpc::ServerContext* /*context*/, const v1::FaultRequest* request,
-                    v1::FaultStatus* reply) override {
-    return answer([&] { *reply = to_wire(controller_.fail(request->fault())); });
-  }
-
-  grpc::Status Heal(grpc::ServerContext* /*context*/, const v1::FaultRequest* request,
-                    v1::FaultStatus* reply) override {
-    return answer([&] { *reply = to_wire(controller_.heal(request->fault())); });
-  }
-
-  grpc::Status Cancel(grpc::ServerContext* /*context*/, const v1::CancelRequest* /*request*/,
-                      v1::JobStatus* reply) override {
-    controller_.stop();
-    return answer([&] { *reply = to_wire(controller_.status()); });
-  }
-
-  grpc::Status Attach(grpc::ServerContext* /*context*/,
-                      grpc::ServerReaderWriter<v1::Order, v1::JobUpdate>* stream) override {
-    grpc::Status attached = answer([&] { controller_.attach(); });
-    if (!attached.ok()) return attached;
-    // The job starts its first step once it has this.
-    stream->SendInitialMetadata();
-    const std::jthread writer([&] {
-      for (auto orders = controller_.next_orders(); !orders.empty();
-           orders = controller_.next_orders()) {
-        for (const Order& order : orders) stream->Write(to_wire(order));
-      }
+  grpc::Status Events(Context context, const v1::EventsRequest* request,
+                      grpc::ServerWriter<v1::Event>* stream) override {
+    return answer([&] {
+      int64_t last = request->after();
+      do {
+        for (const v1::Event& event : pod_.events(last, kStreamInterval * request->follow())) {
+          stream->Write(event);
+          last = event.id();
+        }
+      } while (request->follow() && !context->IsCancelled() && !is_closing_);
     });
-    grpc::Status read = answer([&] {
-      for (v1::JobUpdate update; stream->Read(&update);) {
-        std::vector<FaultChange> changes;
-        for (const v1::FaultChange& change : update.changes()) changes.push_back(from_wire(change));
-        controller_.report(from_wire(update.progress()), changes);
-      }
-    });
-    controller_.detach();
-    return read;
   }
 
  private:
-  Controller& controller_;
+  v1::JobStatus submit(const v1::JobSpec& spec) const {
+    if (submit_) return submit_(spec);
+    throw BadInput("this controller belongs to one run; start `podemu serve` to submit jobs");
+  }
+
+  Controller& pod_;
+  ControllerServer::Submit submit_;
+  const std::atomic<bool>& is_closing_;
+};
+
+class JobService final : public v1::Jobs::Service {
+ public:
+  JobService(Controller& controller, const std::atomic<bool>& is_closing)
+      : pod_(controller), is_closing_(is_closing) {}
+
+  PODEMU_RPC(Enrol, Enrolment, JobNews, pod_.enrol(*request))
+  PODEMU_RPC(Update, JobUpdate, JobNews, pod_.update(*request))
+
+  grpc::Status Follow(Context context, const v1::JobUpdate* request,
+                      grpc::ServerWriter<v1::Ring>* stream) override {
+    return answer([&] {
+      pod_.count_follower(request->job(), 1);
+      for (int64_t seen = 0; !context->IsCancelled() && !is_closing_;) {
+        const int64_t revision = pod_.await_news(request->job(), seen, kStreamInterval);
+        if (std::exchange(seen, revision) != revision) stream->Write({});
+      }
+      pod_.count_follower(request->job(), -1);
+    });
+  }
+
+ private:
+  Controller& pod_;
+  const std::atomic<bool>& is_closing_;
 };
 
 }  // namespace
 
 struct ControllerServer::Running {
-  explicit Running(Controller& controller) : service(controller) {}
+  Running(Controller& controller, const std::filesystem::path& socket, Submit submit)
+      : address(socket),
+        operators(controller, std::move(submit), is_closing),
+        jobs(controller, is_closing) {}
 
-  Endpoints endpoints;
-  Service service;
+  ShortAddress address;
+  std::atomic<bool> is_closing = false;
+  OperatorService operators;
+  JobService jobs;
   std::unique_ptr<grpc::Server> server;
 };
 
-ControllerServer::ControllerServer(Controller& controller)
-    : endpoint_(Endpoints::new_name()), running_(std::make_unique<Running>(controller)) {
-  running_->endpoints.sweep();
+ControllerServer::ControllerServer(Controller& controller, const std::filesystem::path& socket,
+                                   Submit submit)
+    : running_(std::make_unique<Running>(controller, socket, std::move(submit))) {
+  sweep_sockets();
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  builder.AddListeningPort(running_->endpoints.address(endpoint_),
-                           grpc::InsecureServerCredentials());
+  builder.AddListeningPort(running_->address.for_grpc(), grpc::InsecureServerCredentials());
   builder.SetMaxReceiveMessageSize(kLargestRequest);
-  builder.RegisterService(&running_->service);
+  builder.RegisterService(&running_->operators);
+  builder.RegisterService(&running_->jobs);
   running_->server = builder.BuildAndStart();
   if (!running_->server) {
     throw BadInput("the controller cannot make a socket in {}; set PODEMU_HOME to a local folder",
-                   running_->endpoints.folder().string());
+                   socket.parent_path().string());
   }
 }
 
 ControllerServer::~ControllerServer() {
   constexpr std::chrono::milliseconds kTimeToAnswer{200};
+  running_->is_closing = true;
   running_->server->Shutdown(std::chrono::system_clock::now() + kTimeToAnswer);
 }
 

@@ -1,24 +1,24 @@
 #pragma once
 
+#include <filesystem>
+#include <functional>
 #include <memory>
-#include <string>
 
-#include "ocs/controller.h"
+#include "ocs/control/controller.h"
 
 namespace podemu {
 
-// Serves a controller over gRPC, on a socket that only this user can reach, until it is destroyed.
+// Serves a controller over gRPC, with reflection and a health check, until it is destroyed.
 class ControllerServer {
  public:
-  explicit ControllerServer(Controller& controller);
-  ~ControllerServer();
+  using Submit = std::function<v1::JobStatus(const v1::JobSpec&)>;
 
-  // Its name among the Endpoints.
-  const std::string& endpoint() const { return endpoint_; }
+  // Without `submit` it takes no jobs from operators.
+  ControllerServer(Controller& controller, const std::filesystem::path& socket, Submit submit = {});
+  ~ControllerServer();
 
  private:
   struct Running;
-  std::string endpoint_;
   std::unique_ptr<Running> running_;
 };
 

@@ -1,23 +1,26 @@
 #pragma once
 
-#include "controller.pb.h"
-#include "ocs/fault_book.h"
-#include "ocs/job_status.h"
+#include <google/protobuf/repeated_field.h>
 
-// Between the controller's own types and its messages. Only this folder includes it.
+#include "jobs.pb.h"
+#include "ocs/faults/journal.h"
+
+// Between the controller's own types and its messages. Reading throws BadInput.
 
 namespace podemu {
 
-v1::JobProgress to_wire(const JobProgress& progress);
-v1::FaultStatus to_wire(const FaultStatus& fault);
-v1::JobStatus to_wire(const JobStatus& job);
-v1::Order to_wire(const Order& order);
-v1::FaultChange to_wire(const FaultChange& change);
+using WireSettings = google::protobuf::RepeatedPtrField<v1::Setting>;
 
-JobProgress from_wire(const v1::JobProgress& progress);
-FaultStatus from_wire(const v1::FaultStatus& fault);
-JobStatus from_wire(const v1::JobStatus& job);
-Order from_wire(const v1::Order& order);
-FaultChange from_wire(const v1::FaultChange& change);
+v1::Topology to_wire(const Topology& topology);
+v1::Site to_wire(const Site& site);
+v1::Entry to_wire(const Entry& entry);
+WireSettings to_wire(const std::vector<Setting>& settings);
+
+void require_job_name(const std::string& name);
+
+Topology from_wire(const v1::Topology& topology);
+Site from_wire(const v1::Site& site);
+Entry from_wire(const v1::Entry& entry);
+std::vector<Setting> from_wire(const WireSettings& settings);
 
 }  // namespace podemu

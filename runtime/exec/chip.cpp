@@ -27,6 +27,12 @@ Tensor Chip::get(Handle handle) const {
   return {held.shape, {held.memory.data(), held.memory.data() + held.shape.bytes().count}};
 }
 
+// With NaNs, so that a recovery which forgets a buffer cannot go unnoticed.
+void Chip::wipe() {
+  for (const auto& [handle, held] : held_)
+    std::fill_n(held.memory.data(), held.shape.bytes().count, std::byte{0xff});
+}
+
 uint64_t Chip::hash(const std::vector<Handle>& handles) const {
   uint64_t hash = 0;
   for (const Handle handle : handles) {

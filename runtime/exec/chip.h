@@ -20,6 +20,8 @@ class Chip {
   void put(Handle handle, const Tensor& value);
   void put_zeros(Handle handle, const Shape& shape);
   Tensor get(Handle handle) const;
+  std::byte* data(Handle handle) const { return held_.at(handle).memory.data(); }
+  void wipe();
   void free(Handle handle) { held_.erase(handle); }
   uint64_t hash(const std::vector<Handle>& handles) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <ctime>
+#include <future>
 
 #include "base/errors.h"
 #include "chip/host_cpu.h"
@@ -57,6 +58,8 @@ Reply ChipProcess::perform(const Command& command) {
 
 Reply ChipProcess::run(const command::Start& order) {
   const CoreShare share = CoreShare::among(static_cast<int>(world_.neighbours().size()));
+  pool_.reset();
+  programs_.clear();
   slice_ = std::make_unique<Slice>(world_, order.topology, share.threads);
   pool_ = std::make_unique<WorkerPool>(
       share, doorbell_,
@@ -88,7 +91,7 @@ Reply ChipProcess::run(const command::PutZeros& order) {
 
 Reply ChipProcess::run(const command::Put& order) {
   for (size_t i = 0; i < order.values.size(); ++i)
-    slice_->seats[i].chip.put(order.handle, order.values[i]);
+    own_chip({order.first.value + static_cast<int>(i)})->put(order.handle, order.values[i]);
   return {};
 }
 
@@ -114,8 +117,7 @@ Reply ChipProcess::run(const command::Execute& order) {
 }
 
 Reply ChipProcess::run(const command::Get& order) {
-  return {.value = slice_->seats.at(order.chip.value - slice_->seats.front().id.value)
-                       .chip.get(order.handle)};
+  return {.value = own_chip(order.chip)->get(order.handle)};
 }
 
 Reply ChipProcess::run(const command::Free& order) {
@@ -128,6 +130,52 @@ Reply ChipProcess::run(const command::Hash& order) {
   for_each_chip(
       [&](Chip& chip, int64_t number) { reply.hashes[number] = chip.hash(order.handles); });
   return reply;
+}
+
+Reply ChipProcess::run(const command::Save& order) {
+  Reply reply;
+  idle_during([&] {
+    std::vector<Block> blocks;
+    for (const StateArray& array : order.arrays) {
+      const auto sources = array.sources(slice_->topology.chips());
+      for (const Slice::Seat& seat : slice_->seats) {
+        if (sources[seat.id.value] != seat.id) continue;
+        blocks.push_back({array.sharding.name, array.origin(seat.id), array.shard,
+                          seat.chip.data(order.state[array.parameter])});
+      }
+    }
+    const std::string name = fmt::format("shard-{:04}.safetensors", world_.process());
+    try {
+      if (!blocks.empty()) reply.file = write_blocks(std::filesystem::path(order.folder) / name, blocks);
+    } catch (const std::system_error& error) {
+      reply.file_error = error.what();
+    }
+  });
+  return reply;
+}
+
+Reply ChipProcess::run(const command::Restore& order) {
+  std::optional<BlockReader> reader;
+  idle_during([&] { reader.emplace(order.place.folder, order.files); });
+  for_each_chip([&](Chip& chip, int64_t number) {
+    for (const StateArray& array : order.place.arrays) {
+      reader->read(array.sharding.name, array.origin(slice_->seats[number].id), array.shard,
+                   chip.data(order.place.state[array.parameter]));
+    }
+  });
+  return {};
+}
+
+Reply ChipProcess::run(const command::Wipe& order) {
+  for (const ChipId id : order.chips) {
+    if (Chip* chip = own_chip(id)) chip->wipe();
+  }
+  return {};
+}
+
+Chip* ChipProcess::own_chip(ChipId chip) const {
+  const int seat = chip.value - slice_->seats.front().id.value;
+  return seat >= 0 && seat < std::ssize(slice_->seats) ? &slice_->seats[seat].chip : nullptr;
 }
 
 Reply ChipProcess::run(const command::Measure& /*order*/) {
@@ -212,6 +260,16 @@ Message ChipProcess::next_message() {
 
 void ChipProcess::idle_until(Clock::time_point end) {
   serve_until([] { return false; }, end);
+}
+
+void ChipProcess::idle_during(const std::function<void()>& work) {
+  if (world_.processes() == 1) return work();
+  std::future<void> done = std::async(std::launch::async, work);
+  while (done.wait_for(20ms) != std::future_status::ready) {
+    has_advanced_ = true;
+    idle_until(Clock::now());
+  }
+  done.get();
 }
 
 Watchdog::Pulse ChipProcess::pulse() {

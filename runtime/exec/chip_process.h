@@ -31,6 +31,9 @@ class ChipProcess {
   // Keeps up with the other processes until `end`.
   void idle_until(Clock::time_point end);
 
+  // The same while another thread does `work`, which may take long, but must not touch the World.
+  void idle_during(const std::function<void()>& work);
+
   Watchdog& watchdog() { return watchdog_; }
   const Executable& executable(int program) const { return programs_.at(program); }
 
@@ -46,12 +49,16 @@ class ChipProcess {
   Reply run(const command::Get& order);
   Reply run(const command::Free& order);
   Reply run(const command::Hash& order);
+  Reply run(const command::Save& order);
+  Reply run(const command::Restore& order);
+  Reply run(const command::Wipe& order);
   Reply run(const command::Measure& order);
   static Reply run(const command::Quit& /*order*/) { return {}; }
 
   void serve_until(const std::function<bool()>& is_over,
                    Clock::time_point end = Clock::time_point::max());
   void for_each_chip(const std::function<void(Chip& chip, int64_t number)>& task);
+  Chip* own_chip(ChipId chip) const;
   bool exchange_messages();
   bool resume_a_chip(int thread);
   Watchdog::Pulse pulse();

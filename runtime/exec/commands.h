@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "ici/transport/transport.h"
+#include "runtime/checkpoint/shard_file.h"
+#include "runtime/checkpoint/sharding.h"
 #include "runtime/exec/grant.h"
 #include "runtime/exec/host_memory.h"
 #include "runtime/program/program.h"
@@ -23,6 +25,7 @@ struct Handle {
 
 namespace command {
 
+// Given again, it starts the chips afresh on another wiring.
 struct Start {
   Topology topology;
   void serialize(auto& archive) { archive(topology); }
@@ -43,8 +46,9 @@ struct Load {
 
 struct Put {
   Handle handle;
-  std::vector<Tensor> values;  // For this process's chips.
-  void serialize(auto& archive) { archive(handle, values); }
+  ChipId first;
+  std::vector<Tensor> values;  // For that chip and those after it, all of this process.
+  void serialize(auto& archive) { archive(handle, first, values); }
 };
 
 struct PutZeros {
@@ -77,6 +81,26 @@ struct Hash {
   void serialize(auto& archive) { archive(handles); }
 };
 
+// Each process writes one file, of the blocks for which its chips come first among their replicas.
+struct Save {
+  std::string folder;
+  std::vector<StateArray> arrays;
+  std::vector<Handle> state;  // By parameter.
+  void serialize(auto& archive) { archive(folder, arrays, state); }
+};
+
+struct Restore {
+  Save place;
+  std::vector<FileSum> files;
+  void serialize(auto& archive) { archive(place, files); }
+};
+
+// These chips lose what is in all their buffers.
+struct Wipe {
+  std::vector<ChipId> chips;
+  void serialize(auto& archive) { archive(chips); }
+};
+
 struct Measure {
   void serialize(auto& /*archive*/) {}
 };
@@ -89,7 +113,7 @@ struct Quit {
 
 using Command = std::variant<command::Start, command::LoadTables, command::Load, command::Put,
                              command::PutZeros, command::Execute, command::Get, command::Free,
-                             command::Hash, command::Measure, command::Quit>;
+                             command::Hash, command::Save, command::Restore, command::Wipe, command::Measure, command::Quit>;
 
 // The host's CPU time, for all threads.
 struct CpuTime {
@@ -106,8 +130,12 @@ struct Reply {
   Traffic traffic;
   CpuTime cpu;
   std::optional<HostShare> host;  // From the first process of each host.
+  
 
-  void serialize(auto& archive) { archive(value, hashes, traffic, cpu, host); }
+  std::optional<FileSum> file;
+  std::string file_error;  // A disk that fails need not end the job.
+
+  void serialize(auto& archive) { archive(value, hashes, traffic, cpu, host, file, file_error); }
 };
 
 // These bytes pass only between processes of one job, which run one binary, and are never stored.

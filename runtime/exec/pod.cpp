@@ -22,6 +22,17 @@ Pod::Pod(World& world, const Topology& topology, std::chrono::milliseconds patie
   }
 }
 
+void Pod::rewire(const Topology& topology) {
+  if (topology.chips() != placement_.chips)
+    throw BadInput("slice {} does not have {}", topology.name(), counted(placement_.chips, "chip"));
+  topology_ = topology;
+  programs_ = 0;
+  shapes_.clear();
+  healthy_.reset();
+  loaded_.clear();
+  ask_all(command::Start{topology});
+}
+
 Pod::~Pod() { ask_all(command::Quit{}); }
 
 std::vector<Reply> Pod::ask_all(const Command& command) {
@@ -79,7 +90,7 @@ Handle Pod::put(const std::vector<Tensor>& values) {
   const Handle handle = new_handle(values[0].shape);
   for (int process = 0; process < world_.processes(); ++process) {
     const auto first = values.begin() + placement_.first_chip(process);
-    ask(process, command::Put{handle, {first, first + placement_.chips_of(process)}});
+    ask(process, command::Put{handle, {placement_.first_chip(process)}, {first, first + placement_.chips_of(process)}});
   }
   return handle;
 }
@@ -96,6 +107,19 @@ Tensor Pod::get(Handle handle, ChipId chip) {
     throw BadInput("there is no chip {}; the slice has {}", chip.value, placement_.chips);
   }
   return ask(placement_.process_of(chip), command::Get{handle, chip}).value;
+}
+
+void Pod::copy(Handle handle, ChipId from, ChipId to) {
+  ask(placement_.process_of(to), command::Put{handle, to, {get(handle, from)}});
+}
+
+std::vector<FileSum> Pod::save(const command::Save& order) {
+  std::vector<FileSum> files;
+  for (const Reply& reply : ask_all(order)) {
+    if (!reply.file_error.empty()) throw JobFailure("{}", reply.file_error);
+    if (reply.file) files.push_back(*reply.file);
+  }
+  return files;
 }
 
 void Pod::free(Handle handle) {
@@ -145,12 +169,17 @@ void Pod::load_tables(const Grant& grant) {
   if (std::exchange(loaded_, states) != states) ask_all(command::LoadTables{states});
 }
 
-std::string Pod::digest(const std::vector<Handle>& handles) {
+std::vector<uint64_t> Pod::hashes(const std::vector<Handle>& handles) {
   for (const Handle handle : handles) shape_of(handle);
   std::vector<uint64_t> hashes;
   for (const Reply& reply : ask_all(command::Hash{handles}))
     hashes.insert(hashes.end(), reply.hashes.begin(), reply.hashes.end());
-  return fmt::format("{:016x}", XXH3_64bits(hashes.data(), hashes.size() * sizeof(uint64_t)));
+  return hashes;
+}
+
+std::string Pod::digest(const std::vector<Handle>& handles) {
+  const std::vector<uint64_t> all = hashes(handles);
+  return fmt::format("{:016x}", XXH3_64bits(all.data(), all.size() * sizeof(uint64_t)));
 }
 
 PodUsage Pod::usage() {

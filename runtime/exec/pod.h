@@ -24,13 +24,23 @@ class Pod {
   // As they were at the start.
   const std::vector<HostShare>& hosts() const { return hosts_; }
 
+  // Gives the same chips another wiring. All programs, buffers and counts are gone.
+  void rewire(const Topology& topology);
+
   int load(const Program& program, Precision precision = Precision::Default);
 
   // One value for each chip, all of one shape.
   Handle put(const std::vector<Tensor>& values);
   Handle put_zeros(const Shape& shape);
   Tensor get(Handle handle, ChipId chip);
+  void copy(Handle handle, ChipId from, ChipId to);
   void free(Handle handle);
+  // These chips lose what is in all their buffers.
+  void wipe(const std::vector<ChipId>& chips) { ask_all(command::Wipe{chips}); }
+
+  // Gives the files that were written. Throws JobFailure if one could not be.
+  std::vector<FileSum> save(const command::Save& order);
+  void restore(const command::Restore& order) { ask_all(order); }
 
   // Returns the results. An update keeps its parameter's handle. The others get new handles, or
   // take over the one at their place in `reuse`, if that has their shape.
@@ -39,11 +49,13 @@ class Pod {
 
   // A hash of these buffers on all chips, in hexadecimal.
   std::string digest(const std::vector<Handle>& handles);
+  std::vector<uint64_t> hashes(const std::vector<Handle>& handles);  // By chip.
   // Since the start, over all processes.
   PodUsage usage();
 
   // The lead must not stay away from the other processes for long: it waits here instead.
   void idle_until(ChipProcess::Clock::time_point end) { own_.idle_until(end); }
+  void idle_during(const std::function<void()>& work) { own_.idle_during(work); }
   // Names the step in the message of a job that hangs.
   void set_step(std::optional<int64_t> step) { own_.watchdog().set_step(step); }
 

@@ -1,68 +1,48 @@
 #pragma once
 
-#include <chrono>
+#include <list>
+#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "ocs/fault_book.h"
-#include "ocs/job_status.h"
-#include "runtime/compile/executable.h"
-#include "runtime/exec/host_memory.h"
-#include "runtime/job/report.h"
-#include "runtime/job/workload.h"
+#include "ocs/faults/journal.h"
+#include "runtime/course/stage.h"
+#include "runtime/report/report.h"
 
 namespace podemu {
 
-inline constexpr int64_t kMostSteps = 1'000'000'000'000;
-
-struct JobOptions {
-  std::optional<int64_t> steps = 1;  // None: until it is stopped.
-  Precision precision = Precision::Default;
-  Hardware hardware;
-  std::vector<std::string> faults;  // link:1,0,0:+y@step=3
-  std::vector<std::string> heals;   // link:1,0,0:+y@step=5
-  Routing routing;
-  Algorithm algorithm = Algorithm::Auto;  // For all reducing and gathering collectives.
-};
-
-// A workload that is compiled for a slice, and known to fit it.
+// A workload on a slice, with all that is to happen to it. It is known to get to its end.
 class Job {
  public:
-  // Throws BadInput, or JobFailure if the faults will cut the slice.
+  // Throws BadInput, or JobFailure if it cannot recover from its faults.
   Job(Workload workload, Topology topology, JobOptions options);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
-  // Its programs are prepared.
-  const Workload& workload() const { return workload_; }
-  const Topology& topology() const { return topology_; }
   const JobOptions& options() const { return options_; }
-  const Executable& step() const { return step_; }
-  // As they stand before the first step.
-  const FaultBook& faults() const { return faults_; }
-
-  // A new timeline, which keeps `faults`. It must not outlive this.
-  Timeline timeline(FaultBook& faults) const { return {pricer_, faults}; }
+  // These five as they stand before the first step.
+  const std::shared_ptr<const Stage>& stage() const { return first_; }
+  const Workload& workload() const { return first_->workload(); }
+  const Topology& topology() const { return first_->topology(); }
+  const Executable& step() const { return first_->step(); }
+  const Journal& journal() const { return journal_; }
+  // For another shape. Throws BadInput.
+  std::shared_ptr<const Stage> stage_for(const Topology& topology) const;
 
   // The report without values. Throws BadInput for a job that never ends.
   Report predict() const;
-  // The report of a timeline of this job, which kept `faults`.
-  Report report(const Timeline& timeline, const FaultBook& faults) const;
 
-  HostNeed host_need() const;
+  // What its checkpoints carry, so that no other job resumes from them.
+  std::string fingerprint() const;
 
  private:
-  CollectiveFacts collective_facts(const Timeline& timeline, Payload payload) const;
+  void play_through();
 
-  Topology topology_;
   JobOptions options_;
-  Workload workload_;
-  FaultBook faults_;
-  Executable start_;
-  Executable step_;
-  mutable StepPricer pricer_;  // It keeps what it has solved, for the next timeline.
-  Picoseconds healthy_step_time_;
+  Journal journal_;
+  std::optional<Workload> unprepared_;  // Unless it can be rebuilt.
+  std::shared_ptr<const Stage> first_;
+  mutable std::list<std::shared_ptr<const Stage>> later_;
   std::optional<Report> prediction_;
 };
 

@@ -1,25 +1,38 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
 
-#include "ocs/job_status.h"
 #include "runtime/job/job.h"
 
 namespace podemu {
 
+// How a job runs. None of it changes the report.
 struct RunOptions {
   std::string name;                  // For podctl; made up if it is empty.
   std::chrono::nanoseconds pace{0};  // The least host time that a step takes.
   std::chrono::milliseconds hang_timeout = std::chrono::minutes(1);
-  std::string controller;  // The endpoint of the job's controller, if it has one already.
+  std::filesystem::path controller;  // A socket. Without one, the job has a pod of its own.
   std::function<bool()> should_stop = [] { return false; };  // Asked between steps.
+
+  // The job resumes from here, and leaves a checkpoint as it ends. Otherwise its checkpoints go to
+  // `scratch_dir`, or to a folder that goes with the job.
+  std::filesystem::path checkpoint_dir;
+  std::filesystem::path scratch_dir;
+  std::chrono::milliseconds repair_timeout = std::chrono::minutes(10);
+  int priority = 0;
+  std::vector<Setting> spec;  // Its flags, for `podctl export`.
+
+  int enrolled_as = 0;        // If a launcher or `podemu serve` has told the controller of it.
+  bool is_submitted = false;  // Then its processes end whenever it has no chips.
 };
 
 // Computes a job on emulated chips: in this process, or in all those that mpirun started, each of
-// which must call it. Only the lead process gets the report.
+// which must call it. Only the lead process gets the report, and none if it is cancelled while it
+// has no chips.
 std::optional<Report> run(const Job& job, const RunOptions& options = {});
 
 // Jobs for one slice, the largest last, that run one after the other on the same chips.
@@ -29,8 +42,5 @@ std::vector<Report> run(const Series& jobs, const RunOptions& options = {});
 
 // What run does in a process that is not the lead. It needs no job, since the lead sends that.
 void follow_lead(const RunOptions& options);
-
-// What the controller is told of a job that is about to start. Throws BadInput.
-JobStatus initial_status(const Job& job, const RunOptions& options, int processes);
 
 }  // namespace podemu

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
+#include "runtime/checkpoint/sharding.h"
 #include "runtime/program/program.h"
 
 namespace podemu {
@@ -25,6 +27,13 @@ struct Workload {
   // Takes the results of the last step, and gives the number of wrong elements on the whole slice.
   std::optional<Program> check;
   std::optional<Payload> payload;
+
+  // By parameter. With these, a checkpoint opens on another slice or mesh, and a standby finds
+  // replicas. An array without one is each chip's own.
+  std::map<int, Sharding> shardings;
+  // All that the values depend on, but slice and mesh. If it is empty, checkpoints carry a hash of the
+  // programs instead, and open only for the very same ones.
+  std::string identity;
 };
 
 }  // namespace podemu

@@ -141,6 +141,13 @@ Value Mesh::index(ProgramBuilder& builder, const Axes& axes) const {
                 builder.partition_id());
 }
 
+std::shared_ptr<const Split> Mesh::split(const Axes& axes) const {
+  auto split = std::make_shared<Split>(Split{size(axes)});
+  for (ChipId chip; chip.value < std::ssize(coordinates_); ++chip.value)
+    split->of_chip.push_back(index(chip, axes));
+  return split;
+}
+
 Groups Mesh::groups(const Axes& axes) const {
   Axes others;
   for (const MeshAxis& axis : axes_) {

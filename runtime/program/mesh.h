@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ici/topology.h"
+#include "runtime/checkpoint/sharding.h"
 #include "runtime/program/builder.h"
 
 namespace podemu {
@@ -36,6 +37,8 @@ class Mesh {
   Value index(ProgramBuilder& builder, const Axes& axes) const;
   // Those sets of chips, each in the order of that number.
   Groups groups(const Axes& axes) const;
+  // A dimension that is shared out by that number.
+  std::shared_ptr<const Split> split(const Axes& axes) const;
 
  private:
   size_t position_of(const std::string& axis) const;

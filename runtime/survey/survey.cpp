@@ -5,21 +5,24 @@
 #include "base/errors.h"
 #include "ici/cuts.h"
 #include "ici/timing/bounds.h"
-#include "ocs/fault_book.h"
+#include "ocs/faults/fault.h"
+#include "ocs/faults/trigger.h"
 #include "runtime/compile/executable.h"
 
 namespace podemu {
 namespace {
 
-FaultBook with_all_active(const Topology& topology, const std::vector<std::string>& faults) {
-  FaultBook book(topology);
-  for (const std::string& fault : faults) {
-    if (book.record(book.fail(fault)).onset.kind != Trigger::Kind::FromStart)
-      throw BadInput("fault '{}': topo has no time, so leave out the part from @", fault);
+std::vector<Fault> link_faults(const Footprint& slice, const std::vector<std::string>& texts) {
+  std::vector<Fault> faults;
+  for (const std::string& text : texts) {
+    const Triggered fault = parse_trigger(text);
+    if (fault.trigger.kind != Trigger::Kind::FromStart)
+      throw BadInput("fault '{}': topo has no time, so leave out the part from @", text);
+    if (slice.links_through(faults.emplace_back(parse_fault(fault.target, slice)).part).empty())
+      throw BadInput("fault '{}': topo shows links and switches; use `podemu predict`", text);
   }
-  while (const std::optional<FaultChange> change = book.due({})) book.apply(*change);
-  if (const auto cut = book.describe_cut()) throw JobFailure("{}; leave out a fault", *cut);
-  return book;
+  if (const auto cut = describe_cut(faults, slice)) throw JobFailure("{}; leave out a fault", *cut);
+  return faults;
 }
 
 std::vector<int64_t> count_pairs_by_hops(const Routes& routes) {
@@ -41,9 +44,10 @@ Survey::Survey(const Topology& slice, const Workload& traffic, const SurveyOptio
       route(options.route),
       traffic_summary(traffic.name + ", " + traffic.summary),
       price{.bytes = LinkBytes(slice)} {
-  const FaultBook book = with_all_active(slice, options.faults);
-  for (const FaultRecord& record : book.records()) faults.push_back(record.fault.name);
-  const LinkHealth health = book.health();
+  const Footprint footprint(std::make_shared<Topology>(slice));
+  const std::vector<Fault> given = link_faults(footprint, options.faults);
+  for (const Fault& fault : given) faults.push_back(to_string(fault, footprint));
+  const LinkHealth health = link_health(given, footprint);
   const Executable program = compile(prepare(traffic.step, slice, options.speed, options.algorithm),
                                      slice, Precision::Default);
   tables = make_tables(slice, options.routing, health, options.speed, program.schedules);

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "ici/switches.h"
-#include "runtime/job/json_counts.h"
-#include "runtime/job/report.h"
+#include "runtime/report/json_counts.h"
+#include "runtime/report/report.h"
 #include "runtime/survey/survey.h"
 
 namespace podemu {

@@ -143,7 +143,8 @@ Workload collective_workload(const Topology& topology, CollectiveKind kind, Byte
                                 [&](const TestData& data) {
                                   return expected_output(kind, data, elements, sources, groups);
                                 }),
-      .payload = Payload{used, bus_factor(kind, static_cast<double>(largest))}};
+      .payload = Payload{used, bus_factor(kind, static_cast<double>(largest))},
+ .identity = fmt::format("{} bytes of {}, seed {}", size.count, name(type), seed)};
 }
 
 }  // namespace podemu

@@ -118,7 +118,8 @@ Workload traffic_workload(const Topology& topology, std::vector<Shipment> traffi
                                       return expected_output(data, stretches,
                                                              output.shape.elements());
                                     }),
-          .payload = Payload{std::max(input.bytes(), output.shape.bytes()), 1}};
+          .payload = Payload{std::max(input.bytes(), output.shape.bytes()), 1},
+ .identity = fmt::format("uneven, {}, seed {}", to_string(input), seed)};
 }
 
 }  // namespace podemu

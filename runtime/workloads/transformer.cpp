@@ -100,6 +100,31 @@ Program training_step(const TransformerConfig& config, const Mesh& mesh, int chi
   return builder.program();
 }
 
+// Checkpoints know the arrays by these names.
+std::map<int, Sharding> shardings(const TransformerConfig& config, const Mesh& mesh) {
+  std::map<int, Sharding> shardings{{0, {"steps done"}}};
+  const auto fsdp = mesh.split({"fsdp"});
+  const auto tensor = mesh.split({"tensor"});
+  for (const WeightSpec& spec : transformer_weights(config)) {
+    std::vector<std::shared_ptr<const Split>> splits(spec.dims.size());
+    splits[spec.fsdp_dimension] = fsdp;
+    if (spec.tensor_dimension) splits[*spec.tensor_dimension] = tensor;
+    for (const char* suffix : {"", ", first moment", ", second moment"})
+      shardings.emplace(shardings.size(), Sharding{spec.name + suffix, splits});
+  }
+  return shardings;
+}
+
+std::string identity(const TransformerConfig& config, uint64_t seed) {
+  constexpr std::array<std::string_view, 3> kMlps{"relu", "gelu", "swiglu"};
+  return fmt::format(
+      "layers {}, d-model {}, d-ff {}, heads {}, head-dim {}, kv-heads {}, vocab {}, seq {}, "
+      "batch {}, mlp {}, dtype {}, learning-rate {}, seed {}",
+      config.layers, config.d_model, config.d_ff, config.heads, config.head_dim, config.kv_heads,
+      config.vocab, config.seq, config.batch, kMlps[static_cast<size_t>(config.mlp)],
+      name(config.type), config.learning_rate, seed);
+}
+
 }  // namespace
 
 Workload transformer_workload(const Topology& topology, const TransformerConfig& wanted,
@@ -120,7 +145,9 @@ Workload transformer_workload(const Topology& topology, const TransformerConfig&
       .loss = 0,
       .flops = (6 * parameters + attention) * static_cast<double>(config.batch * config.seq),
       .summary = fmt::format("{:.0f} parameters, {} x {} tokens a step, {}, mesh {}", parameters,
-                             config.batch, config.seq, name(config.type), to_string(config.mesh))};
+                             config.batch, config.seq, name(config.type), to_string(config.mesh)),
+ .shardings = shardings(config, mesh),
+ .identity = identity(config, seed)};
 }
 
 }  // namespace podemu

@@ -4,7 +4,7 @@
 
 #include "ici/distances.h"
 #include "ici/switches.h"
-#include "ocs/fault_book.h"
+#include "ocs/faults/fault.h"
 #include "runtime/program/mesh.h"
 
 namespace podemu::test {
@@ -43,9 +43,11 @@ Topology randomly_switched(const std::string& slice, Dice& dice) {
 }
 
 LinkHealth health_with(const Topology& topology, const std::vector<std::string>& faults) {
-  FaultBook book(topology);
-  for (const std::string& fault : faults) book.apply({book.fail(fault)});
-  return book.health();
+  const Footprint slice(std::make_shared<Topology>(topology));
+  std::vector<Fault> parsed;
+  parsed.reserve(faults.size());
+  for (const std::string& fault : faults) parsed.push_back(parse_fault(fault, slice));
+  return link_health(parsed, slice);
 }
 
 std::vector<std::string> random_faults(const Topology& topology, int most, Dice& dice) {

@@ -1,8 +1,8 @@
-#include <thread>
+
 
 #include "base/errors.h"
 #include "ici/slice.h"
-#include "ocs/controller.h"
+
 #include "runtime/job/run.h"
 #include "runtime/workloads/collective.h"
 #include "runtime/workloads/transformer.h"
@@ -151,20 +151,20 @@ TEST_CASE("a link that dies in mid-flight costs its pause and what it lost, and 
 }
 
 TEST_CASE("a repair names one fault, and can be moved until it has happened") {
-  const Topology topology = parse_slice("2x2x2");
-  FaultBook book(topology);
-  book.fail("link:0,0,0:+x@step=6");
-  book.fail("link:1,0,0:-x@step=2");
-  CHECK(mentions(complaint_of([&] { book.heal("link:0,0,0:+x@step=4"); }),
-                 "faults 1 and 2; heal one by its number"));
-  book.heal("2@step=1000");
-  book.apply(book.due({2}).value());
-  CHECK(book.heal("link:0,0,0:+x@step=3") == 2);
-  book.apply(book.due({3}).value());
-  CHECK(book.health().dead.links().empty());
-  CHECK(mentions(complaint_of([&] { book.heal("2"); }), "healed already"));
-  book.obey({Order::Kind::Heal, "2@step=9"});
-  CHECK(book.record(2).repair.value().moment.step == 3);
+  Journal journal(parse_slice("2x2x2"));
+  const auto fire = [&](int64_t step) { journal.apply(journal.due({step}, Journal::Scope::Faults).value()); };
+  journal.fail("link:0,0,0:+x@step=6");
+  journal.fail("link:1,0,0:-x@step=2");
+  CHECK(mentions(complaint_of([&] { journal.heal("link:0,0,0:+x@step=4"); }),
+                 "2 faults of that kind; heal one by its number"));
+  journal.heal("2@step=1000");
+  fire(2);
+  CHECK(journal.heal("link:0,0,0:+x@step=3") == 2);
+  fire(3);
+  CHECK(journal.afflictions().empty());
+  CHECK(mentions(complaint_of([&] { journal.heal("2"); }), "healed already"));
+  journal.adopt({.id = 2, .repair = Trigger::at_step(9)});
+  CHECK(journal.entry(2).repair.value().moment.step == 3);
 }
 
 TEST_CASE("years of steps are predicted at once, to the picosecond") {
@@ -177,57 +177,25 @@ TEST_CASE("years of steps are predicted at once, to the picosecond") {
   CHECK(report.unfired_faults.size() == 1);
 }
 
-TEST_CASE("faults that will cut the slice are found before it runs") {
+TEST_CASE("faults that rerouting cannot mend are found before the job runs") {
   CHECK_THROWS_WITH_AS(
-      all_reduce_job("2x2x1", {.steps = 9, .faults = {"link:0,0,0:+x", "link:0,0,0:+y@step=7"}}),
+      all_reduce_job("2x2x1", {.steps = 9, .faults = {"link:0,0,0:+x", "link:0,0,0:+y@step=7"}, .recovery = Recovery::Reroute}),
       doctest::Contains(
           "in step 7, with link:0,0,0:+x and link:0,0,0:+y down, slice 2x2x1 is cut in two"),
       JobFailure);
 }
 
 TEST_CASE("a malformed fault is refused whole") {
-  const Topology topology = parse_slice("2x2x2");
-  FaultBook book(topology);
+  Journal book(parse_slice("2x2x2"));
   for (const char* bad :
        {"", "link", "link:0,0:+x", "link:0,0,2:+x", "link:0,0,0:x", "link:0,0,0:-x",
         "link:0,0,0:+w", "link:-1,0,0:+x", "link:0,0,0:+x:1", "cable:0,0,0:+x", "link:0,0,0:+x@",
-        "link:0,0,0:+x@step=-1", "link:0,0,0:+x@t=3", "link:0,0,0:+x@step=1@t=1s"}) {
+        "link:0,0,0:+x@step=-1", "link:0,0,0:+x@t=3", "link:0,0,0:+x@step=1@t=1s", "chip:2,0,0", "chip:0,0,0:0.5", "host:2", "cube:1", "slow-chip:0,0,0", "slow-chip:0,0,0:0", "stuck-chip", "miswire:x5:0:2", "pod/cube:64", "pod/host:0:16", "pod/chip:0:4,0,0", "pod/link:0:1,1,1", "pod/miswire:x5:3:3", "pod/miswire:x5:3:136", "chip:0,0,0@recovery=luck"}) {
     CHECK_THROWS_AS(book.fail(bad), BadInput);
   }
-  CHECK(book.records().empty());
+  CHECK(book.entries().empty());
   CHECK(book.fail(" LINK: 0, 0, 0 :+X @ t = 2.5 MS") == 1);
-  CHECK(book.record(1).onset.moment.time == kMicrosecond * 2500);
-}
-
-TEST_CASE("the controller numbers epochs, and refuses orders that conflict") {
-  const Topology topology = parse_slice("2x2x1");
-  Controller controller({}, FaultBook(topology));
-  controller.attach();
-  std::jthread job([&] {
-    FaultBook book(topology);
-    for (auto orders = controller.next_orders(); !orders.empty();
-         orders = controller.next_orders()) {
-      for (const Order& order : orders) book.obey(order);
-      while (const auto change = book.due({4})) {
-        book.apply(*change);
-        controller.report({4}, {*change});
-      }
-    }
-  });
-  const FaultStatus fault = controller.fail("link:0,0,0:+x");
-  CHECK(fault.state == "active");
-  CHECK(fault.onset == "@step=4");
-  CHECK(mentions(complaint_of([&] { controller.fail("link:1,0,0:-x"); }),
-                 "already down, as fault 1"));
-  CHECK(mentions(complaint_of([&] { controller.fail("link:0,0,0:+y"); }), "cut in two"));
-  CHECK(mentions(complaint_of([&] { controller.heal("link:0,0,0:+y"); }), "no fault left to heal"));
-  CHECK(mentions(complaint_of([&] { controller.heal("2"); }), "no fault 2"));
-  CHECK(controller.status().epoch == 1);
-  CHECK(controller.heal("1").state == "healed");
-  CHECK(controller.fail("link:0,0,0:+y@step=9").state == "scheduled");
-  CHECK(controller.heal("link:0,0,0:+y").state == "cancelled");
-  CHECK(controller.status().epoch == 2);
-  controller.detach();
+  CHECK(book.entry(1).onset.moment.time == kMicrosecond * 2500);
 }
 
 TEST_CASE("sizes and durations are read exactly") {

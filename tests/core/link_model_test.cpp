@@ -43,7 +43,7 @@ LinkBytes bytes_round_by_round(const Schedule& schedule, Carriage carriage) {
     for (ChipId chip; chip.value < topology.chips(); ++chip.value) {
       schedule.outgoing(chip, round, transfers);
       for (const Transfer& transfer : transfers) {
-        carriage.for_each_part(schedule.phase_of(round), transfer, path, [&](const Part& part) {
+        carriage.for_each_part(schedule.phase_of(round), transfer, path, [&](const Portion& part) {
           follow(topology, chip, part.path, [&](ChipId at, Port port) {
             bytes.counts[Link::of(at, port).index()] +=
                 Int128{part.elements} * width(schedule.collective().type);

@@ -1,7 +1,7 @@
 #include "ici/slice.h"
 #include "reference.h"
 #include "runtime/job/job.h"
-#include "runtime/job/kernel_times.h"
+#include "runtime/course/kernel_times.h"
 #include "runtime/program/mesh.h"
 
 namespace podemu::test {
@@ -14,14 +14,12 @@ Executable compiled(const ProgramBuilder& builder) {
 
 Picoseconds step_time(const ProgramBuilder& builder) {
   const Topology topology = parse_slice("2x2x1");
-  FaultBook faults(topology);
+  
   const Hardware v4;
   const Executable executable = compiled(builder);
   const Routing routing;
   StepPricer pricer(v4, topology, routing, executable);
-  Timeline timeline(pricer, faults);
-  timeline.advance();
-  return timeline.now().time;
+  return pricer.steady_step_time(*pricer.fabric({}));
 }
 
 const Groups kAll{{{0}, {1}, {2}, {3}}};

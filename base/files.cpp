@@ -1,0 +1,73 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "base/errors.h"
+
+namespace podemu {
+namespace {
+
+int64_t checked(int64_t result, const std::filesystem::path& path) {
+  if (result >= 0) return result;
+  const int error = errno;
+  throw std::system_error(error, std::generic_category(), path.string());
+}
+
+}  // namespace
+
+Descriptor::Descriptor(const std::filesystem::path& path, int flags)
+    : number_(checked(open(path.c_str(), flags | O_CLOEXEC, DEFFILEMODE), path)) {}
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+  std::swap(number_, other.number_);
+  return *this;
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+std::optional<Descriptor> try_lock(const std::filesystem::path& file) {
+  Descriptor lock(file, O_RDWR | O_CREAT);
+  const int result = flock(lock.number(), LOCK_EX | LOCK_NB);
+  if (result != 0 && errno == EWOULDBLOCK) return std::nullopt;
+  checked(result, file);
+  return lock;
+}
+
+void write_durably(const std::filesystem::path& file, const std::vector<std::string_view>& pieces) {
+  const Descriptor output(file, O_WRONLY | O_CREAT | O_TRUNC);
+  for (std::string_view rest : pieces) {
+    while (!rest.empty())
+      rest.remove_prefix(checked(write(output.number(), rest.data(), rest.size()), file));
+  }
+  // A pipe or a terminal has no disk.
+  if (const int result = fsync(output.number()); errno != EINVAL) checked(result, file);
+}
+
+void sync_folder(const std::filesystem::path& folder) {
+  checked(fsync(Descriptor(folder, O_RDONLY | O_DIRECTORY).number()), folder);
+}
+
+std::string read_file(const std::filesystem::path& file, Bytes most) try {
+  const Descriptor input(file, O_RDONLY);
+  std::string bytes;
+  std::array<char, 1 << 16> chunk;
+  while (const int64_t count = checked(read(input.number(), chunk.data(), chunk.size()), file)) {
+    bytes.append(chunk.data(), count);
+    if (std::ssize(bytes) > most.count)
+      throw BadInput("{} is longer than {}; is it the right file?", file.string(), to_string(most));
+  }
+  return bytes;
+} catch (const std::system_error& error) {
+  throw BadInput("cannot read {}", error.what());
+}
+
+}  // namespace podemu

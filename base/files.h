@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/units.h"
+
+namespace podemu {
+
+// An open file, which no child process inherits unasked.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  // Throws std::system_error.
+  Descriptor(const std::filesystem::path& path, int flags);
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  ~Descriptor();
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// The lock lasts until its last holder closes it or dies. None if another holds it. Throws
+// std::system_error.
+std::optional<Descriptor> try_lock(const std::filesystem::path& file);
+
+// These return once it is on the disk, and throw std::system_error.
+void write_durably(const std::filesystem::path& file, const std::vector<std::string_view>& pieces);
+void sync_folder(const std::filesystem::path& folder);
+
+// Throws BadInput if it cannot be read, or is longer than `most`.
+std::string read_file(const std::filesystem::path& file, Bytes most);
+
+}  // namespace podemu

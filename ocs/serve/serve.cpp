@@ -1,0 +1,51 @@
+#include "ocs/serve/serve.h"
+
+#include <thread>
+
+#include "base/errors.h"
+#include "base/interrupts.h"
+#include "base/log.h"
+#include "ocs/rpc/endpoints.h"
+#include "ocs/rpc/server.h"
+#include "ocs/serve/supervisor.h"
+
+namespace podemu {
+namespace {
+
+namespace fs = std::filesystem;
+
+Descriptor claim(const fs::path& folder) try {
+  if (fs::create_directories(folder)) fs::permissions(folder, fs::perms::owner_all);
+  std::optional<Descriptor> lock = try_lock(folder / ".lock");
+  if (lock) return std::move(*lock);
+  throw BadInput("a controller is running on {} already; use it, or another --state", folder.string());
+} catch (const std::system_error& error) {
+  throw BadInput("the controller cannot keep its state there: {}; use another --state", error.what());
+}
+
+}  // namespace
+
+void serve(const ServeOptions& options, const Inspector& inspect,
+           const std::function<void(const fs::path& socket)>& on_listening) {
+  catch_interrupts(false);
+  const fs::path folder = options.folder.empty() ? private_folder("pod") : fs::absolute(options.folder);
+  const Descriptor lock = claim(folder);
+  const fs::path socket = standing_socket(options.folder);
+  Controller controller({options.pod, folder / "state.sqlite", options.most_processes});
+  const ControllerServer server(controller, socket, [&](const v1::JobSpec& spec) {
+    return submit(spec, folder / "jobs", inspect, controller);
+  });
+  on_listening(socket);
+
+  Supervisor supervisor(controller, socket);
+  for (int64_t last = controller.describe_pod().last_event(); interrupts() == 0;) {
+    supervisor.look_round();
+    for (const v1::Event& event : controller.events(last, std::chrono::milliseconds(50))) {
+      log("{}{}{}", event.job(), event.job().empty() ? "" : ": ", event.text());
+      last = event.id();
+    }
+  }
+  supervisor.wind_down();
+}
+
+}  // namespace podemu

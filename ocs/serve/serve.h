@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "ocs/pod/pod_spec.h"
+#include "ocs/serve/submission.h"
+
+namespace podemu {
+
+struct ServeOptions {
+  std::filesystem::path folder;  // For its state and its jobs. By default `pod` under PODEMU_HOME.
+  std::optional<PodSpec> pod;
+  int most_processes = 128;
+};
+
+// Runs a standing controller until the process is interrupted. Throws BadInput.
+void serve(const ServeOptions& options, const Inspector& inspect,
+           const std::function<void(const std::filesystem::path& socket)>& on_listening);
+
+}  // namespace podemu

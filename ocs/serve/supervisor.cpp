@@ -1,0 +1,140 @@
+#include "ocs/serve/supervisor.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "base/child.h"
+#include "base/errors.h"
+#include "base/files.h"
+#include "base/interrupts.h"
+#include "base/log.h"
+#include "ocs/serve/handover.h"
+#include "ocs/serve/submission.h"
+
+namespace podemu {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr const char* kLock = "lock";  // It holds the id of the process that has it.
+constexpr const char* kLog = "log";
+
+std::string last_line(const std::filesystem::path& file) {
+  std::string last;
+  std::ifstream lines(file);
+  for (std::string line; std::getline(lines, line);) last = line;
+  return last;
+}
+
+}  // namespace
+
+struct Supervisor::Ward {
+  int id = 0;
+  std::string name;
+  std::filesystem::path folder;  // Empty unless it was submitted.
+  bool is_placed = false;
+  bool is_attached = false;
+  std::chrono::milliseconds hang_timeout{};
+};
+
+void Supervisor::look_round(bool may_start) {
+  // First, so that the ledger has all that they said before they ended.
+  std::map<int, int> statuses;
+  std::erase_if(children_, [&](const auto& child) {
+    const std::optional<int> status = exit_status(child.second);
+    if (status) statuses[child.first] = *status;
+    return status.has_value();
+  });
+  std::vector<Ward> wards;
+  has_wards_ = !children_.empty();
+  controller_.read([&](const Ledger& ledger) {
+    for (const int id : ledger.live_jobs()) {
+      const JobRecord& job = ledger.job(id);
+      const bool is_submitted = job.facts.is_submitted();
+      if (is_submitted && !job.is_placed() && !job.is_attached()) continue;
+      const v1::Enrolment& enrolment = job.facts.enrolment();
+      wards.push_back({id, job.name(), is_submitted ? enrolment.folder() : "", job.is_placed(),
+                       job.is_attached(), enrolment.hang_timeout_milliseconds() * 1ms});
+      has_wards_ = has_wards_ || (is_submitted && job.is_attached());
+    }
+  });
+  for (const Ward& job : wards) {
+    const int status = statuses.contains(job.id) ? statuses[job.id] : 0;
+    try {
+      if (status == 0) {
+        look_after(job, may_start);
+      } else if (status == 2) {
+        report(job.id, last_line(job.folder / kLog), true);
+      } else {
+        report(job.id, fmt::format("its process died ({})", describe_exit(status)), false);
+      }
+    } catch (const std::runtime_error& error) {
+      report(job.id, fmt::format("it cannot be started: {}", error.what()), true);
+    }
+  }
+}
+
+void Supervisor::look_after(const Ward& job, bool may_start) {
+  constexpr auto kTimeToReconnect = 3s;
+  const Controller::Contact contact = controller_.contact(job.id);
+  const Clock::duration silence = Clock::now() - contact.last_heard;
+  if (job.folder.empty()) {
+    if (contact.followers == 0 && silence > kTimeToReconnect)
+      report(job.id, "its processes have gone; run it again to resume from its checkpoints", true);
+    return;
+  }
+  // A job of several processes notices a hang sooner, and restarts them itself.
+  const bool hangs = job.is_attached && silence > 2 * job.hang_timeout + kTimeToReconnect;
+  if (children_.contains(job.id) && !hangs) return;
+  const std::optional<Descriptor> lock = try_lock(job.folder / kLock);
+  if (!lock) {
+    pid_t holder = 0;
+    if (hangs && std::ifstream(job.folder / kLock) >> holder && holder > 1) kill(holder, SIGKILL);
+  } else if (children_.contains(job.id) || contact.followers > 0) {
+    return;  // Its ranks are still dying.
+  } else if (job.is_attached) {
+    report(job.id, "its processes ended while the controller was away", false);
+  } else if (may_start) {
+    start(job, lock->number());
+  }
+}
+
+void Supervisor::start(const Ward& job, int lock) {
+  const Descriptor report(job.folder / "report.json", O_WRONLY | O_CREAT | O_TRUNC);
+  const Descriptor log(job.folder / kLog, O_WRONLY | O_CREAT | O_APPEND);
+  const Handover handover{socket_, job.id, job.name, job.folder / "checkpoints", true};
+  const pid_t child = children_[job.id] = Child{{own_program(), "run", job.folder / kJobFile, "--json"},
+                                                handover.as_environment(),
+                                                lock,
+                                                report.number(),
+                                                log.number(),
+                                                true}
+                                              .start();
+  std::ofstream(job.folder / kLock) << child;
+}
+
+void Supervisor::report(int job, const std::string& what, bool is_final) try {
+  v1::JobUpdate update;
+  update.set_job(job);
+  is_final ? update.mutable_end()->set_error(what) : update.set_lost(what);
+  controller_.update(update);
+} catch (const JobFailure& error) {
+  log_line(error.what());
+}
+
+void Supervisor::wind_down() {
+  controller_.wind_down();
+  const Clock::time_point end = Clock::now() + 30s;
+  for (look_round(false); has_wards_ && interrupts() < 2 && Clock::now() < end; look_round(false)) {
+    std::this_thread::sleep_for(10ms);
+    controller_.wind_down();  // For those that were still starting.
+  }
+  for (const auto& [job, child] : children_) kill(child, SIGKILL);
+}
+
+}  // namespace podemu

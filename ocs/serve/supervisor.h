@@ -1,0 +1,38 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <map>
+
+#include "ocs/control/controller.h"
+
+namespace podemu {
+
+// The standing controller's hands on this host. It starts a `podemu run` for each submitted job
+// that has chips, and notices jobs whose processes have died or fallen silent. Those processes
+// outlive a controller that is killed; the next one knows them by the lock that they hold.
+class Supervisor {
+ public:
+  Supervisor(Controller& controller, std::filesystem::path socket)
+      : controller_(controller), socket_(std::move(socket)) {}
+
+  // To be called often, from one thread.
+  void look_round(bool may_start = true);
+  // Lets submitted jobs take a checkpoint, and ends their processes.
+  void wind_down();
+
+ private:
+  struct Ward;
+
+  void look_after(const Ward& job, bool may_start);
+  void start(const Ward& job, int lock);
+  void report(int job, const std::string& what, bool is_final);
+
+  Controller& controller_;
+  std::filesystem::path socket_;
+  std::map<int, pid_t> children_;  // By job.
+  bool has_wards_ = false;
+};
+
+}  // namespace podemu

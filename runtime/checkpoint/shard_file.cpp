@@ -1,0 +1,156 @@
+#include "runtime/checkpoint/shard_file.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <xxhash.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "base/errors.h"
+#include "base/files.h"
+
+namespace podemu {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+static_assert(std::endian::native == std::endian::little, "safetensors are little-endian");
+
+// In the order of DType.
+constexpr std::array<std::string_view, 9> kTypeNames{"BOOL", "I8",  "I16",  "I32", "U8",
+                                                     "U16",  "U32", "BF16", "F32"};
+
+std::shared_ptr<const std::string_view> map_file(const fs::path& file) {
+  const Descriptor input(file, O_RDONLY);
+  const size_t size = fs::file_size(file);
+  if (size == 0) return std::make_shared<std::string_view>();
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, input.number(), 0);
+  if (start == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+  return {new std::string_view(static_cast<const char*>(start), size),
+          [start, size](const std::string_view* view) {
+            munmap(start, size);
+            delete view;
+          }};
+}
+
+Block read_block(const std::string& key, const Json& entry, std::string_view data) {
+  const size_t bracket = key.rfind('[');
+  const auto* type = std::ranges::find(kTypeNames, entry.at("dtype").get<std::string>());
+  if (bracket == std::string::npos || type == kTypeNames.end())
+    throw JobFailure("the tensor '{}' is no block of an array", key);
+  Block block{key.substr(0, bracket), Json::parse(key.substr(bracket)).get<Dims>(),
+              {static_cast<DType>(type - kTypeNames.begin()), entry.at("shape").get<Dims>()}};
+  const std::string_view bytes = data.substr(entry.at("data_offsets").at(0).get<size_t>());
+  if (block.origin.size() != block.shape.dims.size() ||
+      std::ranges::any_of(block.shape.dims, [](int64_t size) { return size < 0; }) ||
+      std::ssize(bytes) < block.shape.bytes().count)
+    throw JobFailure("the tensor '{}' does not fit its shape", key);
+  block.data = reinterpret_cast<const std::byte*>(bytes.data());
+  return block;
+}
+
+// Copies what two boxes of one array have in common, and returns how many elements that is.
+int64_t copy_overlap(const Block& from, const Dims& origin, const Shape& shape, std::byte* into) {
+  const int64_t rank = shape.rank();
+  Dims start(rank);
+  Dims count(rank);
+  for (int64_t d = 0; d < rank; ++d) {
+    start[d] = std::max(origin[d], from.origin[d]);
+    count[d] = std::min(origin[d] + shape.dims[d], from.origin[d] + from.shape.dims[d]) - start[d];
+    if (count[d] <= 0) return 0;
+  }
+  // Inner dimensions that both have whole make one run of bytes.
+  int64_t outer = rank;
+  int64_t run = width(shape.type);
+  while (outer > 0) {
+    run *= count[--outer];
+    if (count[outer] != shape.dims[outer] || count[outer] != from.shape.dims[outer]) break;
+  }
+  for (Dims at = start;;) {
+    int64_t source = 0;
+    int64_t target = 0;
+    for (int64_t d = 0; d < rank; ++d) {
+      source = source * from.shape.dims[d] + at[d] - from.origin[d];
+      target = target * shape.dims[d] + at[d] - origin[d];
+    }
+    std::memcpy(into + target * width(shape.type), from.data + source * width(shape.type), run);
+    int64_t d = outer - 1;
+    for (; d >= 0 && ++at[d] == start[d] + count[d]; --d) at[d] = start[d];
+    if (d < 0) return product(count);
+  }
+}
+
+}  // namespace
+
+std::string checksum_of(const std::vector<std::string_view>& pieces) {
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
+                                                                       XXH3_freeState);
+  XXH3_128bits_reset(state.get());
+  for (const std::string_view piece : pieces)
+    XXH3_128bits_update(state.get(), piece.data(), piece.size());
+  const XXH128_hash_t hash = XXH3_128bits_digest(state.get());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::string_view safetensors_name(DType type) { return kTypeNames[static_cast<size_t>(type)]; }
+
+FileSum write_blocks(const fs::path& file, const std::vector<Block>& blocks) {
+  Json header = Json::object();
+  std::vector<std::string_view> pieces(2);
+  int64_t offset = 0;
+  for (const Block& block : blocks) {
+    const int64_t size = block.shape.bytes().count;
+    header[block.array + Json(block.origin).dump()] = {{"dtype", safetensors_name(block.shape.type)},
+                                                       {"shape", block.shape.dims},
+                                                       {"data_offsets", {offset, offset + size}}};
+    pieces.emplace_back(reinterpret_cast<const char*>(block.data), size);
+    offset += size;
+  }
+  std::string text = header.dump();
+  const int64_t length = round_up(std::ssize(text), sizeof(int64_t));
+  text.resize(length, ' ');
+  pieces[0] = {reinterpret_cast<const char*>(&length), sizeof length};
+  pieces[1] = text;
+  write_durably(file, pieces);
+  return {file.filename(), static_cast<int64_t>(sizeof length) + length + offset, checksum_of(pieces)};
+}
+
+FileSum sum_of(const fs::path& file) {
+  const auto bytes = map_file(file);
+  return {file.filename(), std::ssize(*bytes), checksum_of({*bytes})};
+}
+
+BlockReader::BlockReader(const fs::path& folder, const std::vector<FileSum>& files) {
+  for (const FileSum& file : files) {
+    const std::string_view bytes = *mappings_.emplace_back(map_file(folder / file.name));
+    uint64_t length = 0;
+    const std::string_view rest = bytes.substr(sizeof length);
+    std::memcpy(&length, bytes.data(), sizeof length);
+    const Json header = Json::parse(rest.substr(0, length));
+    for (const auto& [key, entry] : header.items()) {
+      if (key == "__metadata__") continue;
+      Block block = read_block(key, entry, rest.substr(length));
+      blocks_[block.array].push_back(std::move(block));
+    }
+  }
+}
+
+void BlockReader::read(const std::string& array, const Dims& origin, const Shape& shape,
+                       std::byte* into) const {
+  int64_t elements = 0;
+  const auto found = blocks_.find(array);
+  for (size_t i = 0; found != blocks_.end() && i < found->second.size(); ++i) {
+    const Block& block = found->second[i];
+    if (block.shape.type == shape.type && block.shape.rank() == shape.rank())
+      elements += copy_overlap(block, origin, shape, into);
+  }
+  if (elements != shape.elements())
+    throw JobFailure("it does not hold {} of '{}' exactly once", to_string(shape), array);
+}
+
+}  // namespace podemu

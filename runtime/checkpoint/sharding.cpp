@@ -1,0 +1,36 @@
+#include "runtime/checkpoint/sharding.h"
+
+#include <map>
+
+namespace podemu {
+
+Dims StateArray::whole() const {
+  Dims dims = shard.dims;
+  for (size_t i = 0; i < sharding.splits.size(); ++i) {
+    if (sharding.splits[i]) dims[i] *= sharding.splits[i]->blocks;
+  }
+  return dims;
+}
+
+Dims StateArray::origin(ChipId chip) const {
+  Dims origin(shard.dims.size());
+  for (size_t i = 0; i < sharding.splits.size(); ++i) {
+    if (sharding.splits[i]) origin[i] = shard.dims[i] * sharding.splits[i]->of_chip[chip.value];
+  }
+  return origin;
+}
+
+std::vector<std::optional<ChipId>> StateArray::sources(int chips,
+                                                       const std::vector<ChipId>& lost) const {
+  std::vector<bool> is_lost(chips);
+  for (const ChipId chip : lost) is_lost[chip.value] = true;
+  std::map<Dims, std::optional<ChipId>> holders;
+  for (ChipId chip{chips - 1}; chip.value >= 0; --chip.value) {
+    if (!is_lost[chip.value]) holders[origin(chip)] = chip;
+  }
+  std::vector<std::optional<ChipId>> sources(chips);
+  for (ChipId chip; chip.value < chips; ++chip.value) sources[chip.value] = holders[origin(chip)];
+  return sources;
+}
+
+}  // namespace podemu

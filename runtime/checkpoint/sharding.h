@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "chip/shape.h"
+#include "ici/topology.h"
+
+namespace podemu {
+
+// One dimension of an array, cut into equal blocks.
+struct Split {
+  int64_t blocks = 1;
+  std::vector<int64_t> of_chip;
+
+  void serialize(auto& archive) { archive(blocks, of_chip); }
+};
+
+// How the chips share an array of a job's state. Chips with the same blocks are replicas.
+struct Sharding {
+  std::string name;
+  std::vector<std::shared_ptr<const Split>> splits;  // By dimension. A missing one is whole.
+
+  void serialize(auto& archive) { archive(name, splits); }
+};
+
+// An array that the steps change, and so one that a checkpoint holds.
+struct StateArray {
+  int parameter = 0;
+  Shape shard;
+  Sharding sharding;
+
+  Dims whole() const;
+  Dims origin(ChipId chip) const;
+  // For each chip, the first that has the same blocks and is not `lost`, if any is.
+  std::vector<std::optional<ChipId>> sources(int chips, const std::vector<ChipId>& lost = {}) const;
+
+  void serialize(auto& archive) { archive(parameter, shard, sharding); }
+};
+
+}  // namespace podemu

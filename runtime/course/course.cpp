@@ -1,0 +1,287 @@
+#include "runtime/course/course.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "ocs/pod/switchboard.h"
+
+namespace podemu {
+namespace {
+
+using Scope = Journal::Scope;
+
+// A step always follows a restore, so that the results of the last one exist.
+std::optional<JobLink::Replay> attach(const Job& job, Course::Parties parties, Journal& journal) {
+  if (parties.link == nullptr) return std::nullopt;
+  const int64_t last = job.options().steps.value_or(kMostSteps) - 1;
+  if (parties.values == nullptr) return parties.link->attach(journal, {});
+  const std::optional<Moment> checkpoint = parties.values->find_checkpoint(last);
+  std::optional<JobLink::Replay> replay;
+  parties.values->stay_in_touch_during([&] { replay = parties.link->attach(journal, checkpoint); });
+  return replay;
+}
+
+}  // namespace
+
+Course::Course(const Job& job, Parties parties)
+    : job_(job),
+      options_(job.options()),
+      parties_(parties),
+      journal_(job.journal()),
+      replay_(attach(job, parties, journal_)),
+      stage_(job.stage()),
+      timeline_([&] {
+        slowly([&] { stage_->pricer().fabric({}); });
+        return Timeline(stage_->pricer(), journal_, options_.recovery);
+      }()),
+      bytes_replayed_(job.topology()) {}
+
+Course::Turn Course::turn(int64_t most_steps) {
+  if (link() != nullptr) {
+    link()->listen();
+    is_stopping_ = is_stopping_ || link()->is_stopping();
+  }
+  const Turn turn = next_turn(replay_ ? kMostSteps : most_steps);
+  announce();
+  if (link() != nullptr) link()->tell();
+  return turn == Turn::Stepped && replay_ ? Turn::Busy : turn;
+}
+
+Course::Turn Course::next_turn(int64_t most_steps) {
+  if (!has_begun_) return begin();
+  if (outage_) return recover();
+  if (!timeline_.is_halted()) {
+    if (ends_here()) return Turn::Done;
+    if (journal_.due(now(), Scope::Faults)) {
+      slowly([&] { timeline_.settle(); });
+    } else {
+      timeline_.settle();
+    }
+  }
+  if (timeline_.is_halted()) {
+    absorb(timeline_.take_stoppers());
+    return Turn::Busy;
+  }
+  look_at_links();
+  for (const Change& event : journal_.pending(Scope::Events)) {
+    const Entry& entry = journal_.entry(event.id);
+    if (event.trigger.is_due(now()) && entry.kind != Entry::Kind::Stop) return begin_event(entry);
+  }
+  if (torn_rewire_ && now().step >= torn_rewire_->second) {
+    rewire(torn_rewire_->first);
+    return Turn::Busy;
+  }
+  if (most_steps == 0) return Turn::Idle;
+  step(values() != nullptr ? 1 : most_steps);
+  return Turn::Stepped;
+}
+
+Course::Turn Course::begin() {
+  if (link() != nullptr) {
+    if (!link()->site().is_complete()) return is_stopping_ ? Turn::Done : Turn::Queued;
+    journal_.stand_at(link()->site());
+  }
+  if (values() != nullptr) values()->restore(stage_, 0);
+  has_begun_ = true;
+  return Turn::Busy;
+}
+
+// Whatever has just taken hold belongs to the step that follows it, so that step still runs.
+bool Course::ends_here() {
+  if (replay_) {
+    if (now().step >= last_step()) end_replay();
+    return false;
+  }
+  announce();
+  if (owes_a_step_) return false;
+  if (now().step >= last_step()) return true;
+  const auto is_stop = [&](const Change& event) {
+    return journal_.entry(event.id).kind == Entry::Kind::Stop && event.trigger.is_due(now());
+  };
+  if (is_stopping_ || std::ranges::any_of(journal_.pending(Scope::Events), is_stop))
+    stop_ = now().time;
+  return stop_.has_value();
+}
+
+void Course::step(int64_t most) {
+  const int64_t first = now().step;
+  const int64_t every = options_.checkpoint_every.value_or(kMostSteps);
+  const auto limit = [&] {
+    const int64_t end = torn_rewire_ ? torn_rewire_->second : last_step();
+    return std::min({most - (now().step - first), end - now().step, steps_to_next_look()});
+  };
+  const int epoch = journal_.epoch();
+  const Grant* grant = nullptr;
+  const auto advance = [&] { grant = timeline_.advance(std::min(limit(), every - first % every)); };
+  journal_.next_timed(Scope::Faults) ? slowly(advance) : advance();
+  announce();
+  if (grant == nullptr) {
+    absorb(timeline_.take_stoppers());
+    outage_.value().cut_a_step_short = true;
+    return;
+  }
+  if (values() != nullptr) loss_ = values()->step(*grant, first);
+  owes_a_step_ = false;
+  count_steps(now().step - first);
+  const int64_t steps = now().step - first;
+  const bool were_alike = journal_.epoch() == epoch;
+
+  if (now().step % every == 0 && now().step < last_step()) {
+    const Picoseconds before = now().time;
+    if (!save_checkpoint()) return;
+    spent_.checkpoints += now().time - before;
+    ++spent_.checkpoints_saved;
+  }
+  watch(steps, were_alike && journal_.epoch() == epoch);
+  if (outage_ || !has_saved_this_step() || now().step % every != 0) return;
+  // Without values, whole rounds of steps and a checkpoint come for free too.
+  const int64_t rounds = timeline_.repeat(every, stage_->times().save, (limit() - 1) / every);
+  count_steps(rounds * every);
+  watched_steps_ += rounds * every;
+  checkpoint_ = now().step;
+  spent_.checkpoints += stage_->times().save * rounds;
+  spent_.checkpoints_saved += rounds;
+}
+
+void Course::count_steps(int64_t steps) {
+  const bool is_untouched = timeline_.incidents().empty();
+  if (steps > 0)
+    spent_.useful += (is_untouched ? timeline_.last_step_time() : stage_->healthy_step_time()) * steps;
+}
+
+// Says whether the job got through it. The disk's own failures show when it is read.
+bool Course::save_checkpoint() {
+  bool has_passed = false;
+  slowly([&] { has_passed = timeline_.pass(stage_->times().save); });
+  if (!has_passed) {
+    announce();
+    say("checkpoint", fmt::format("the checkpoint of step {} is torn, and does not count", now().step));
+    return false;
+  }
+  checkpoint_ = now().step;
+  if (values() != nullptr) values()->save(now());
+  return true;
+}
+
+Course::Turn Course::begin_event(const Entry& entry) {
+  const int id = entry.id;
+  if (entry.kind == Entry::Kind::Hold) {
+    if (link() != nullptr && !replay_ && std::exchange(held_at_, id) != id) {
+      announce();
+      slowly([&] { link()->hold_at(id); });
+    }
+    if (link() != nullptr && !replay_ && link()->is_held() && !is_stopping_) return Turn::Held;
+    journal_.amend(id).state = FaultState::Active;
+    return Turn::Busy;
+  }
+  if (entry.kind == Entry::Kind::Rewire) {
+    try {
+      slowly([&] { job_.stage_for(*entry.topology); });
+    } catch (const BadInput& error) {
+      say("rewire", fmt::format("cannot take the shape {}: {}", entry.target, error.what()));
+      journal_.amend(id).state = FaultState::Cancelled;
+      return Turn::Busy;
+    }
+  }
+  const bool ends_replay = replay_ && replay_->until_entry == id;
+  const Entry::Kind kind = entry.kind;
+  if (ends_replay) end_replay();
+  timeline_.begin_event(id);
+  announce();
+  if (kind == Entry::Kind::Rewire) {
+    rewire(id);
+    return Turn::Busy;
+  }
+  Outage& outage = open_outage(id);
+  outage.must_go_back = outage.needs_processes = true;
+  if (kind == Entry::Kind::Restart) {
+    // The run that is replayed here may have saved a checkpoint as it ended.
+    if (pins(id).checkpoint == now().step) {
+      if (!ends_replay && values() != nullptr && !has_saved_this_step()) values()->save(now());
+      checkpoint_ = now().step;
+    }
+  } else {
+    outage.is_planned = true;
+    for (int slot = 0; slot < Room(journal_.topology()).cubes; ++slot) outage.slots.insert(slot);
+    save_checkpoint();
+  }
+  timeline_.halt();
+  return Turn::Busy;
+}
+
+// The checkpoint carries the state over, and keeps any later rollback on the new shape.
+void Course::rewire(int id) {
+  const Picoseconds since = now().time;
+  torn_rewire_ = {id, now().step};
+  if (!save_checkpoint()) return;
+  torn_rewire_.reset();
+  const std::shared_ptr<const Topology> topology = journal_.entry(id).topology;
+  std::optional<std::string> refusal;
+  if (values() != nullptr && now().step > 0 &&
+      values()->find_checkpoint(now().step).value_or(Moment{}).step != now().step)
+    refusal = "its checkpoint could not be saved";
+  announce();
+  if (!refusal && link() != nullptr) slowly([&] { refusal = link()->rewire(*topology); });
+  Response& response = timeline_.onset_of(id).response;
+  if (refusal) {
+    response.note = "called off, since " + *refusal;
+    journal_.amend(id).state = FaultState::Cancelled;
+    return say("rewire", response.note);
+  }
+  const std::vector<CrossConnect> wanted = cross_connects(Footprint(topology));
+  response.note = fmt::format("{} of {} changed",
+                              mirrors_to_move(cross_connects(journal_.footprint()), wanted),
+                              counted(std::ssize(wanted), "cross-connect"));
+  
+  journal_.take_shape(topology);
+  stage_ = job_.stage_for(*topology);
+  Outage& outage = open_outage(id);
+  outage.since = since;
+  outage.must_go_back = outage.needs_chips = outage.is_planned = true;
+  timeline_.halt();
+  timeline_.halt_if_cut(now().time);
+}
+
+void Course::end_replay() {
+  const bool was_known = replay_.value().is_known;
+  announce();
+  replay_.reset();
+  bytes_replayed_ = timeline_.link_bytes();
+  parties_.link->end_replay();
+  // The controller may not have heard of the last rewiring.
+  if (was_known && stage_ != job_.stage() && parties_.link->site().is_complete())
+    slowly([&] { parties_.link->rewire(journal_.topology()); });
+}
+
+void Course::slowly(const std::function<void()>& work) const {
+  parties_.values != nullptr ? parties_.values->stay_in_touch_during(work) : work();
+}
+
+void Course::say(const char* kind, const std::string& text, std::optional<Moment> when) {
+  if (values() != nullptr) log_line(text);
+  if (link() != nullptr && !replay_) link()->note(kind, text, when.value_or(now()));
+}
+
+void Course::announce() {
+  while (announced_ < timeline_.incidents().size()) {
+    const Incident& incident = timeline_.incidents()[announced_++];
+    const char* kind = incident.is_onset() ? "fault" : "heal";
+    say(incident.is_fault() ? kind : name(incident.kind).data(), describe(incident), incident.moment);
+    owes_a_step_ = now().step < last_step();
+  }
+  while (noticed_ < timeline_.notices().size()) say("warning", timeline_.notices()[noticed_++]);
+  if (values() != nullptr) {
+    for (const std::string& remark : values()->take_remarks()) say("warning", remark);
+  }
+  if (link() != nullptr && has_begun_) link()->move_to({now(), timeline_.last_step_time(), loss_});
+}
+
+LinkBytes Course::bytes_computed() const {
+  LinkBytes bytes = timeline_.link_bytes();
+  bytes.add(bytes_replayed_, -1);
+  return bytes;
+}
+
+}  // namespace podemu

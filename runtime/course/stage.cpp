@@ -1,0 +1,134 @@
+#include "runtime/course/stage.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/errors.h"
+
+namespace podemu {
+namespace {
+
+Workload prepared(Workload workload, const Topology& topology, const JobOptions& options) {
+  for (Program* program : {&workload.start, &workload.step})
+    *program = prepare(*program, topology, options.hardware.ici, options.algorithm);
+  return workload;
+}
+
+void require_coherent(const Workload& workload, const Executable& start, const Executable& step) {
+  if (!start.parameters.empty() || start.results != step.parameters) {
+    throw BadInput(
+        "workload {}: `start` must take nothing, and give exactly the parameters of `step`, in "
+        "order",
+        workload.name);
+  }
+  const auto loss = static_cast<size_t>(workload.loss.value_or(0));
+  if (workload.loss && (loss >= step.results.size() || step.results[loss].elements() != 1)) {
+    throw BadInput("workload {}: its loss must be the number of a scalar result of `step`",
+                   workload.name);
+  }
+}
+
+// `checked` holds the splits that are known to be sound, since many arrays share each.
+void require_fits(const StateArray& array, int chips, std::set<const Split*>& checked) {
+  const auto is_sound = [&](const std::shared_ptr<const Split>& split) {
+    if (!split || !checked.insert(split.get()).second) return true;
+    const std::set<int64_t> blocks(split->of_chip.begin(), split->of_chip.end());
+    return std::ssize(split->of_chip) == chips && std::ssize(blocks) == split->blocks &&
+           *blocks.begin() == 0 && *blocks.rbegin() == split->blocks - 1;
+  };
+  if (std::ssize(array.sharding.splits) <= array.shard.rank() &&
+      std::ranges::all_of(array.sharding.splits, is_sound))
+    return;
+  throw BadInput(
+      "the sharding of '{}' must have at most one split a dimension, each of which gives every chip "
+      "a block, and every block a chip",
+      array.sharding.name);
+}
+
+// An array without a sharding is each chip's own, as if the chips were its first dimension.
+std::vector<StateArray> state_arrays(const Workload& workload, const Executable& step, int chips) {
+  auto by_chip = std::make_shared<Split>(Split{chips, std::vector<int64_t>(chips)});
+  std::iota(by_chip->of_chip.begin(), by_chip->of_chip.end(), 0);
+  std::vector<StateArray> arrays;
+  std::set<const Split*> checked{by_chip.get()};
+  std::set<std::string> names;
+  for (const std::optional<int> parameter : step.replaced_parameters) {
+    if (!parameter) continue;
+    StateArray& array = arrays.emplace_back(StateArray{*parameter, step.parameters[*parameter]});
+    if (const auto given = workload.shardings.find(*parameter); given != workload.shardings.end()) {
+      array.sharding = given->second;
+    } else {
+      array.shard.dims.insert(array.shard.dims.begin(), 1);
+      array.sharding = {fmt::format("parameter {}", *parameter), {by_chip}};
+    }
+    require_fits(array, chips, checked);
+    if (!names.insert(array.sharding.name).second)
+      throw BadInput("two shardings are called '{}'; give each a name", array.sharding.name);
+  }
+  return arrays;
+}
+
+StateSize size_of(const std::vector<StateArray>& arrays, int chips) {
+  StateSize size{.chips = chips};
+  for (const StateArray& array : arrays) {
+    size.whole += Shape{array.shard.type, array.whole()}.bytes();
+    size.on_a_chip += array.shard.bytes();
+  }
+  return size;
+}
+
+}  // namespace
+
+Stage::Stage(Workload workload, Topology topology, const JobOptions& options)
+    : options_(options),
+      topology_(std::move(topology)),
+      workload_(prepared(std::move(workload), topology_, options)),
+      start_(compile(workload_.start, topology_, options.precision)),
+      step_(compile(workload_.step, topology_, options.precision)),
+      pricer_(options.hardware, topology_, options.routing, step_),
+      arrays_(state_arrays(workload_, step_, topology_.chips())),
+      times_(options.hardware, size_of(arrays_, topology_.chips())) {
+  require_coherent(workload_, start_, step_);
+  require_hbm_fits(options.hardware, step_.hbm_at_peak());
+  require_hbm_fits(options.hardware, start_.hbm_at_peak());
+}
+
+Picoseconds Stage::healthy_step_time() const {
+  if (!healthy_step_time_) healthy_step_time_ = pricer_.steady_step_time(*pricer_.fabric({}));
+  return *healthy_step_time_;
+}
+
+std::optional<std::string> Stage::lost_array(const std::vector<ChipId>& chips) const {
+  std::set<std::vector<std::shared_ptr<const Split>>> tried;
+  for (const StateArray& array : arrays_) {
+    if (tried.insert(array.sharding.splits).second &&
+        std::ranges::count(array.sources(topology_.chips(), chips), std::optional<ChipId>()) > 0)
+      return array.sharding.name;
+  }
+  return std::nullopt;
+}
+
+HostNeed Stage::host_need() const {
+  const Executable checker =
+      workload_.check ? compile(*workload_.check, topology_, options_.precision) : Executable();
+  HostNeed need;
+  Bytes scratch;
+  Bytes arena;
+  for (const Executable* executable : {&start_, &step_, &checker}) {
+    scratch = std::max(scratch, executable->scratch_size);
+    arena = std::max(arena, executable->arena_size);
+    for (const Step& step : executable->steps) {
+      if (step.kernel)
+        need.for_each_thread = std::max(need.for_each_thread, step.kernel->host_scratch());
+    }
+  }
+  need.for_each_chip = scratch + arena;
+  for (const Buffer& buffer : step_.buffers) {
+    if (buffer.home == Buffer::Home::Parameter || buffer.home == Buffer::Home::Result)
+      need.for_each_chip += buffer.size;
+  }
+  return need;
+}
+
+}  // namespace podemu

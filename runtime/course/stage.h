@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "ocs/faults/recovery.h"
+#include "runtime/course/step_pricer.h"
+#include "runtime/exec/host_memory.h"
+#include "runtime/job/options.h"
+
+namespace podemu {
+
+// A workload that is compiled for one shape of its slice, and known to fit it.
+class Stage {
+ public:
+  // Throws BadInput. `options` must outlive this.
+  Stage(Workload workload, Topology topology, const JobOptions& options);
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+
+  // Its programs are prepared.
+  const Workload& workload() const { return workload_; }
+  const Topology& topology() const { return topology_; }
+  const Executable& step() const { return step_; }
+  // It keeps what it has solved, for the next timeline.
+  StepPricer& pricer() const { return pricer_; }
+  Picoseconds healthy_step_time() const;
+
+  // What the steps change. `start` gives the rest of the state again at any time.
+  const std::vector<StateArray>& arrays() const { return arrays_; }
+  const RecoveryTimes& times() const { return times_; }
+  // The name of an array of which no other chip has what one of these has.
+  std::optional<std::string> lost_array(const std::vector<ChipId>& chips) const;
+
+  HostNeed host_need() const;
+
+ private:
+  const JobOptions& options_;
+  Topology topology_;
+  Workload workload_;
+  Executable start_;
+  Executable step_;
+  mutable StepPricer pricer_;
+  mutable std::optional<Picoseconds> healthy_step_time_;
+  std::vector<StateArray> arrays_;
+  RecoveryTimes times_;
+};
+
+}  // namespace podemu
