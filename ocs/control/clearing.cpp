@@ -111,7 +111,7 @@ class Planner {
 }  // namespace
 
 bool can_be_displaced(const JobRecord& job) {
-  return job.is_placed() && !job.facts.enrolment().is_series();
+  return job.needs_processes() && !job.facts.enrolment().is_series();
 }
 
 std::optional<Clearing> plan_clearing(const Ledger& ledger, Floor floor, const JobRecord& job,

@@ -6,8 +6,9 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "ocs/control/clearing.h"
+
 #include "ocs/control/commission.h"
+#include "ocs/control/floor.h"
 #include "ocs/control/scheduler.h"
 
 
@@ -266,7 +267,7 @@ void spread_faults(Ledger& ledger) {
   if (active.empty() && ledger.drained().empty()) return;
   for (const int id : ledger.live_jobs()) {
     const JobRecord& job = ledger.job(id);
-    if (!can_be_displaced(job)) continue;
+    if (!job.is_placed() || job.facts.enrolment().is_series()) continue;
     const Footprint real = job.footprint();
     for (const Part& part : ledger.drained()) {
       if (!real.chips_in(part).empty())

@@ -47,6 +47,11 @@ void attach(Ledger& ledger, JobRecord& job, const v1::JobUpdate::Attach& request
     ledger.order(job.id(), restart);
     facts.set_restart_entry(std::ssize(job.journal.entries()));
   }
+  // If it was lost on its way out, the scheduler tells it again.
+  facts.set_is_leaving(facts.is_leaving() && std::ranges::any_of(job.journal.entries(), [](const Entry& entry) {
+    return entry.state == FaultState::Scheduled && entry.onset.kind == Trigger::Kind::Now &&
+           (entry.kind == Entry::Kind::Move || entry.kind == Entry::Kind::Preempt);
+  }));
   facts.set_has_crashed(false);
   facts.set_holds_at(0);
   ledger.record("start", counted(facts.enrolment().processes(), "process") + " joined", job.id());

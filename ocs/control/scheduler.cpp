@@ -54,7 +54,7 @@ class Pass {
       : ledger_(ledger), floor_(ledger), free_processes_(most_processes) {
     for (const int id : ledger.live_jobs()) {
       const JobRecord& job = ledger.job(id);
-      if (job.is_placed() || job.facts.is_recovering()) free_processes_ -= processes_of(job);
+      if (job.needs_processes()) free_processes_ -= processes_of(job);
       (job.is_placed() ? placed_ : queue_).push_back(&job);
     }
     std::ranges::stable_sort(queue_, std::greater{}, [](const JobRecord* job) {
@@ -141,7 +141,7 @@ class Pass {
     int short_by = processes_of(job) - free_processes_;
     for (const int id : ledger_.live_jobs()) {
       const JobRecord& other = ledger_.job(id);
-      if (other.is_placed() && (other.facts.is_leaving() || other.facts.is_stopping())) {
+      if (can_be_displaced(other) && (other.facts.is_leaving() || other.facts.is_stopping())) {
         short_by -= processes_of(other);
       } else if (can_be_displaced(other) && other.priority() < job.priority() &&
                  processes_of(other) > 0) {

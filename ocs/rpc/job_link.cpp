@@ -52,6 +52,8 @@ std::optional<JobLink::Replay> JobLink::attach(Journal& journal,
   if (!replay.is_known) return replay.until_entry != 0 ? std::optional(replay) : std::nullopt;
 
   replay.until_time = parse_duration(news.position().time());
+  if (replay.until_entry != 0)
+    replay.until_time = std::max(replay.until_time, journal.entry(replay.until_entry).onset.moment.time);
   is_replaying_ = true;
   withheld_ = journal.entries();
   for (const Entry& entry : withheld_) {

@@ -37,7 +37,7 @@ struct Supervisor::Ward {
   int id = 0;
   std::string name;
   std::filesystem::path folder;  // Empty unless it was submitted.
-  bool is_placed = false;
+  
   bool is_attached = false;
   std::chrono::milliseconds hang_timeout{};
 };
@@ -56,9 +56,9 @@ void Supervisor::look_round(bool may_start) {
     for (const int id : ledger.live_jobs()) {
       const JobRecord& job = ledger.job(id);
       const bool is_submitted = job.facts.is_submitted();
-      if (is_submitted && !job.is_placed() && !job.is_attached()) continue;
+      if (is_submitted && !job.needs_processes() && !job.is_attached()) continue;
       const v1::Enrolment& enrolment = job.facts.enrolment();
-      wards.push_back({id, job.name(), is_submitted ? enrolment.folder() : "", job.is_placed(),
+      wards.push_back({id, job.name(), is_submitted ? enrolment.folder() : "", 
                        job.is_attached(), enrolment.hang_timeout_milliseconds() * 1ms});
       has_wards_ = has_wards_ || (is_submitted && job.is_attached());
     }

@@ -52,23 +52,24 @@ Course::Turn Course::turn(int64_t most_steps) {
 Course::Turn Course::next_turn(int64_t most_steps) {
   if (!has_begun_) return begin();
   if (outage_) return recover();
+  announce();
   if (!timeline_.is_halted()) {
-    if (ends_here()) return Turn::Done;
-    if (journal_.due(now(), Scope::Faults)) {
-      slowly([&] { timeline_.settle(); });
-    } else {
-      timeline_.settle();
-    }
+    const Entry* restart = due_event(Entry::Kind::Restart);
+    // The processes may be lost after the last step, and then nothing else is due any more.
+    if (now().step >= last_step() && restart != nullptr) return begin_event(*restart);
+    if (restart == nullptr && ends_here()) return Turn::Done;
+    const auto settle = [&] { timeline_.settle(); };
+    journal_.due(now(), Scope::Faults) ? slowly(settle) : settle();
   }
   if (timeline_.is_halted()) {
     absorb(timeline_.take_stoppers());
     return Turn::Busy;
   }
   look_at_links();
-  for (const Change& event : journal_.pending(Scope::Events)) {
-    const Entry& entry = journal_.entry(event.id);
-    if (event.trigger.is_due(now()) && entry.kind != Entry::Kind::Stop) return begin_event(entry);
-  }
+  // The others need the values, which a job that has crashed lacks until it has restarted.
+  const Entry* restart = due_event(Entry::Kind::Restart);
+  if (restart != nullptr && restart->onset.kind == Trigger::Kind::Time) return begin_event(*restart);
+  if (const Entry* event = due_event(std::nullopt)) return begin_event(*event);
   if (torn_rewire_ && now().step >= torn_rewire_->second) {
     rewire(torn_rewire_->first);
     return Turn::Busy;
@@ -88,19 +89,23 @@ Course::Turn Course::begin() {
   return Turn::Busy;
 }
 
+// The first of that kind, or of any but a stop.
+const Entry* Course::due_event(std::optional<Entry::Kind> kind) const {
+  for (const Change& event : journal_.pending(Scope::Events)) {
+    const Entry& entry = journal_.entry(event.id);
+    if (event.trigger.is_due(now()) && (kind ? entry.kind == kind : entry.kind != Entry::Kind::Stop))
+      return &entry;
+  }
+  return nullptr;
+}
+
 // Whatever has just taken hold belongs to the step that follows it, so that step still runs.
 bool Course::ends_here() {
-  if (replay_) {
-    if (now().step >= last_step()) end_replay();
-    return false;
+  if (now().step >= last_step()) {
+    if (replay_) throw JobFailure("the job's history does not lead to where it was; run it afresh");
+    return true;
   }
-  announce();
-  if (owes_a_step_) return false;
-  if (now().step >= last_step()) return true;
-  const auto is_stop = [&](const Change& event) {
-    return journal_.entry(event.id).kind == Entry::Kind::Stop && event.trigger.is_due(now());
-  };
-  if (is_stopping_ || std::ranges::any_of(journal_.pending(Scope::Events), is_stop))
+  if (!replay_ && !owes_a_step_ && (is_stopping_ || due_event(Entry::Kind::Stop) != nullptr))
     stop_ = now().time;
   return stop_.has_value();
 }
@@ -123,7 +128,6 @@ void Course::step(int64_t most) {
     return;
   }
   if (values() != nullptr) loss_ = values()->step(*grant, first);
-  owes_a_step_ = false;
   count_steps(now().step - first);
   const int64_t steps = now().step - first;
   const bool were_alike = journal_.epoch() == epoch;
@@ -136,6 +140,7 @@ void Course::step(int64_t most) {
   }
   watch(steps, were_alike && journal_.epoch() == epoch);
   if (outage_ || !has_saved_this_step() || now().step % every != 0) return;
+  announce();
   // Without values, whole rounds of steps and a checkpoint come for free too.
   const int64_t rounds = timeline_.repeat(every, stage_->times().save, (limit() - 1) / every);
   count_steps(rounds * every);
@@ -146,9 +151,10 @@ void Course::step(int64_t most) {
 }
 
 void Course::count_steps(int64_t steps) {
+  if (steps == 0) return;
+  owes_a_step_ = false;
   const bool is_untouched = timeline_.incidents().empty();
-  if (steps > 0)
-    spent_.useful += (is_untouched ? timeline_.last_step_time() : stage_->healthy_step_time()) * steps;
+  spent_.useful += (is_untouched ? timeline_.last_step_time() : stage_->healthy_step_time()) * steps;
 }
 
 // Says whether the job got through it. The disk's own failures show when it is read.
@@ -167,6 +173,10 @@ bool Course::save_checkpoint() {
 
 Course::Turn Course::begin_event(const Entry& entry) {
   const int id = entry.id;
+  if (replay_ && replay_->is_known && replay_->until_entry == id) {
+    rejoin();  // Faults that were withheld may be due first.
+    return Turn::Busy;
+  }
   if (entry.kind == Entry::Kind::Hold) {
     if (link() != nullptr && !replay_ && std::exchange(held_at_, id) != id) {
       announce();
@@ -194,20 +204,25 @@ Course::Turn Course::begin_event(const Entry& entry) {
     rewire(id);
     return Turn::Busy;
   }
+  if (kind != Entry::Kind::Restart) {
+    plan_move(id);
+    save_checkpoint();
+    timeline_.halt();
+    return Turn::Busy;
+  }
+  // The run that is replayed here may have saved a checkpoint as it ended.
+  if (pins(id).checkpoint == now().step) {
+    if (!ends_replay && values() != nullptr && !has_saved_this_step()) values()->save(now());
+    checkpoint_ = now().step;
+  }
   Outage& outage = open_outage(id);
   outage.must_go_back = outage.needs_processes = true;
-  if (kind == Entry::Kind::Restart) {
-    // The run that is replayed here may have saved a checkpoint as it ended.
-    if (pins(id).checkpoint == now().step) {
-      if (!ends_replay && values() != nullptr && !has_saved_this_step()) values()->save(now());
-      checkpoint_ = now().step;
-    }
-  } else {
-    outage.is_planned = true;
-    for (int slot = 0; slot < Room(journal_.topology()).cubes; ++slot) outage.slots.insert(slot);
-    save_checkpoint();
-  }
+  const Finding silence{Finding::Kind::Silent};
+  Response& response = timeline_.onset_of(id).response;
+  response.noticed_by = silence.sensor();
+  response.noticed_after = silence.delay(options_.hardware);
   timeline_.halt();
+  timeline_.stand_still_until(now().time + response.noticed_after);
   return Turn::Busy;
 }
 
@@ -244,15 +259,22 @@ void Course::rewire(int id) {
   timeline_.halt_if_cut(now().time);
 }
 
+// The replay has passed all that the controller knows, so they are in touch again.
+void Course::rejoin() {
+  announce();
+  replay_.value().is_known = false;
+  link()->end_replay();
+  link()->listen();
+  if (!link()->site().is_complete()) return;
+  journal_.stand_at(link()->site());
+  // It may not have heard of the last rewiring.
+  if (stage_ != job_.stage()) slowly([&] { link()->rewire(journal_.topology()); });
+}
+
 void Course::end_replay() {
-  const bool was_known = replay_.value().is_known;
   announce();
   replay_.reset();
   bytes_replayed_ = timeline_.link_bytes();
-  parties_.link->end_replay();
-  // The controller may not have heard of the last rewiring.
-  if (was_known && stage_ != job_.stage() && parties_.link->site().is_complete())
-    slowly([&] { parties_.link->rewire(journal_.topology()); });
 }
 
 void Course::slowly(const std::function<void()>& work) const {
@@ -261,7 +283,7 @@ void Course::slowly(const std::function<void()>& work) const {
 
 void Course::say(const char* kind, const std::string& text, std::optional<Moment> when) {
   if (values() != nullptr) log_line(text);
-  if (link() != nullptr && !replay_) link()->note(kind, text, when.value_or(now()));
+  if (link() != nullptr) link()->note(kind, text, when.value_or(now()));
 }
 
 void Course::announce() {
@@ -269,7 +291,7 @@ void Course::announce() {
     const Incident& incident = timeline_.incidents()[announced_++];
     const char* kind = incident.is_onset() ? "fault" : "heal";
     say(incident.is_fault() ? kind : name(incident.kind).data(), describe(incident), incident.moment);
-    owes_a_step_ = now().step < last_step();
+    owes_a_step_ = true;
   }
   while (noticed_ < timeline_.notices().size()) say("warning", timeline_.notices()[noticed_++]);
   if (values() != nullptr) {

@@ -70,6 +70,8 @@ class Course {
     bool needs_processes = false;
     bool must_go_back = false;
     bool is_planned = false;
+    bool is_leaving = false;  // Of its own accord, with all of its cubes.
+    bool is_queued = false;   // It has done so.
     bool cut_a_step_short = false;
   };
 
@@ -82,12 +84,14 @@ class Course {
   // In course.cpp: steps, checkpoints and events.
   Turn next_turn(int64_t most_steps);
   Turn begin();
+  const Entry* due_event(std::optional<Entry::Kind> kind) const;
   bool ends_here();
   void step(int64_t most);
   void count_steps(int64_t steps);
   bool save_checkpoint();
   Turn begin_event(const Entry& entry);
   void rewire(int id);
+  void rejoin();
   void end_replay();
   void slowly(const std::function<void()>& work) const;
   void say(const char* kind, const std::string& text, std::optional<Moment> when = {});
@@ -102,6 +106,8 @@ class Course {
 
   // In course_recovery.cpp.
   Outage& open_outage(int cause);
+  void plan_move(int event);
+  bool obeys_a_move(bool has_chips);
   void absorb(const std::vector<int>& stoppers);
   bool give_up_cubes(bool only_if_spare);
   Turn recover();

@@ -16,7 +16,7 @@ void Course::examine(const std::vector<Fault>& faults, const Exercise& work) {
   const std::vector<Finding> findings =
       diagnose(observe(faults, slice, work, hardware.ici), slice, hardware);
   for (const Entry& entry : journal_.entries()) {
-    if (entry.is_found || !entry.own || (!entry.afflicts() && !outage_)) continue;
+    if (entry.is_found || !entry.own || (!entry.afflicts() && entry.own->only_slows())) continue;
     const auto is_symptom = [&](const Finding& it) { return it.points_to(*entry.own, slice); };
     const auto first = std::ranges::find_if(findings, is_symptom);
     if (first == findings.end()) continue;
@@ -40,7 +40,12 @@ void Course::examine(const std::vector<Fault>& faults, const Exercise& work) {
 void Course::look_at_links() {
   if (std::exchange(looked_at_epoch_, journal_.epoch()) == journal_.epoch()) return;
   announce();
-  examine(journal_.afflictions(), {});
+  // The link layer also sees a link that is back already.
+  std::vector<Fault> faults;
+  for (const Entry& entry : journal_.entries()) {
+    if (entry.own && entry.own->kills_links() && !entry.is_found) faults.push_back(*entry.own);
+  }
+  if (!faults.empty()) examine(faults, {});
 }
 
 // Counters are cleared when the hardware changes, and read after 1, 2, 4, 8... steps, so that a
@@ -72,6 +77,7 @@ void Course::watch(int64_t steps, bool were_alike) {
 // job counts on as many steps again as it has done.
 void Course::weigh() {
   std::vector<int> suspects;
+  std::vector<std::string> names;
   std::set<int> slots;
   Recovery asked = options_.recovery;
   bool is_refused = false;
@@ -80,6 +86,7 @@ void Course::weigh() {
         declined_.contains(entry.id))
       continue;
     suspects.push_back(entry.id);
+    names.push_back(entry.target);
     slots.insert(entry.own->part.chip.cube);
     const Recovery pinned = entry.pins.recovery.value_or(Recovery::Auto);
     is_refused = is_refused || pinned == Recovery::Reroute;
@@ -110,7 +117,7 @@ void Course::weigh() {
                                   (asked == Recovery::Auto && even && left > *even));
   say("decision",
       fmt::format("{}: staying costs {} a step and moving {}{}; with {} {}, it {}",
-                  journal_.entry(suspects.back()).target,
+                  fmt::join(names, " and "),
                   to_string(std::max(staying - elsewhere, {})), to_string(price),
                   even ? ", so they break even at " + counted(*even, "step") : "",
                   counted(left, "step"), options_.steps ? "left" : "assumed to be left",

@@ -14,6 +14,28 @@ Course::Outage& Course::open_outage(int cause) {
   return outage;
 }
 
+void Course::plan_move(int event) {
+  Outage& outage = open_outage(event);
+  outage.is_planned = outage.is_leaving = outage.must_go_back = outage.needs_processes = true;
+  for (int slot = 0; slot < Room(journal_.topology()).cubes; ++slot) outage.slots.insert(slot);
+}
+
+// A job that waits for a spare must not sit on its other cubes when it is told to go. It cannot
+// save first. A replay has a spare, and knows the point by its time.
+bool Course::obeys_a_move(bool has_chips) {
+  for (const Entry::Kind kind : {Entry::Kind::Preempt, Entry::Kind::Move}) {
+    const Entry* event = due_event(kind);
+    if (event == nullptr ||
+        (has_chips && (event->onset.kind != Trigger::Kind::Time || event->onset.moment.time != now().time)))
+      continue;
+    timeline_.begin_event(event->id);
+    plan_move(event->id);
+    timeline_.stand_still_until(now().time + options_.hardware.control.heartbeat);
+    return true;
+  }
+  return false;
+}
+
 // Waits for the alarms of the faults that stopped the job, and notes which cubes must go.
 void Course::absorb(const std::vector<int>& stoppers) {
   announce();
@@ -32,7 +54,7 @@ void Course::absorb(const std::vector<int>& stoppers) {
           "in step {}, {}. Rerouting cannot mend that: leave out a fault, or use --recovery auto",
           now().step,
           fault.stops_chips() ? entry.target + " failed"
-                              : describe_cut(faults, journal_.footprint()).value_or("links died"));
+                              : describe_cut(journal_.afflictions(), journal_.footprint()).value_or("links died"));
     }
     const bool may_use_standby = outage.slots.empty() || outage.recovery == Recovery::Standby;
     outage.recovery = asked == Recovery::Standby && may_use_standby ? asked : Recovery::Reconfigure;
@@ -57,13 +79,14 @@ bool Course::give_up_cubes(bool only_if_spare) {
   std::optional<std::string> refusal;
   announce();
   if (link() != nullptr) {
-    const bool is_whole_slice = std::ssize(outage.slots) == Room(journal_.topology()).cubes;
+    
     slowly([&] {
       refusal = link()->vacate({outage.slots, wants_standby, only_if_spare,
-                                outage.is_planned && is_whole_slice});
+                                outage.is_leaving});
     });
   }
   if (refusal) return false;
+  outage.is_queued = std::exchange(outage.is_leaving, false);
 
   Response& response = timeline_.onset_of(outage.lead).response;
   const std::optional<std::string> lost_array =
@@ -94,7 +117,10 @@ Course::Turn Course::recover() {
     return Turn::Busy;
   }
   if (!outage.slots.empty()) give_up_cubes(false);
-  if (replay_ && replay_->until_entry == 0 && now().time >= replay_->until_time) end_replay();
+  if (replay_ && replay_->is_known && now().time >= replay_->until_time) {
+    rejoin();
+    if (replay_->until_entry == 0) end_replay();
+  }
   timeline_.await_repairs_until(pins(outage.lead).until.value_or(now().time));
   if (const Turn turn = await_chips(); turn != Turn::Stepped) return turn;
   come_back();
@@ -110,15 +136,12 @@ Course::Turn Course::await_chips() {
     slowly([&] { link()->tell_and_listen(); });
   }
   const bool has_chips = link() == nullptr || link()->site().is_complete();
+  if (obeys_a_move(has_chips)) return Turn::Busy;
   if (has_chips && !describe_cut(journal_.afflictions(), journal_.footprint())) return Turn::Stepped;
-  if (replay_ && replay_->is_known) {
-    // The job was lost while it waited here, so no replay can go further.
-    end_replay();
-    outage.must_go_back = outage.needs_processes = true;
-    return Turn::Busy;
-  }
+  if (replay_ && replay_->is_known) replay_->until_time = now().time;  // It can go no further.
+  if (link() == nullptr && replay_) return Turn::Busy;
   if (is_stopping_) return Turn::Done;
-  if (outage.is_planned && !has_chips) return Turn::Queued;
+  if (outage.is_queued && !has_chips) return Turn::Queued;
   const std::optional<Change> repair = journal_.next_timed(Journal::Scope::Repairs);
   if (!repair) return Turn::Waiting;
   journal_.amend(outage.lead).pins.until = repair->trigger.moment.time;

@@ -117,9 +117,11 @@ void Timeline::begin_event(int id) {
 // Whatever was due while the job had no chips fires late.
 void Timeline::fire_next_timed(Picoseconds onset) {
   fire(onset, [&]() -> std::optional<Change> {
-    const std::optional<Change> change = journal_.next_timed(Scope::Faults);
-    if (!change || change->trigger.moment.time > onset) return std::nullopt;
-    return Change{change->id, change->state, Trigger::at_time(onset)};
+    for (const Change& change : journal_.pending(Scope::Faults)) {
+      if (change.trigger.kind == Trigger::Kind::Time && change.trigger.moment.time <= onset)
+        return Change{change.id, change.state, Trigger::at_time(onset)};
+    }
+    return std::nullopt;
   });
 }
 

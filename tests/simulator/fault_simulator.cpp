@@ -135,7 +135,7 @@ class Night {
     if (!tenant.processes) {
       bool is_placed = false;
       controller_->read([&](const Ledger& ledger) {
-        is_placed = ledger.job(tenant.id).is_placed();
+        is_placed = ledger.job(tenant.id).needs_processes();
         tenant.has_ended = ledger.job(tenant.id).has_ended();
         if (ledger.job(tenant.id).facts.outcome() == "failed") throw JobFailure("{} failed", tenant.name);
       });
@@ -200,7 +200,9 @@ class Night {
     } else if (choice == 18 && !options_.file.empty()) {
       controller_.reset();
       controller_ = std::make_unique<Controller>(options_);
-      ++tally_["controller restarts"];
+      // It does not store mere progress, so a job that is lost next may seem to go back.
+ for (Tenant& each : tenants_) each.clock = {};
+ ++tally_["controller restarts"];
     } else if (below(3) == 0) {
       v1::CancelRequest request;
       request.set_job(tenant.name);

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from harness import Session
+from harness import Serving, Session
 
 
 @pytest.fixture
@@ -10,6 +10,22 @@ def session(tmp_path):
     user = Session(tmp_path)
     yield user
     user.close()
+
+
+@pytest.fixture
+def serve(session):
+    """Starts a standing controller, with a pod of that many cubes."""
+    servers = []
+
+    def start(cubes=64, faults=(), flags=""):
+        pod = session.write("pod.yaml", {"cubes": cubes, "faults": faults})
+        servers.append(Serving(session, f"--pod {pod} {flags}"))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        if server.server.process.poll() is None:
+            server.stop()
 
 
 @pytest.fixture

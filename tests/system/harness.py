@@ -15,6 +15,7 @@ import pytest
 BIN = Path(os.environ.get("PODEMU_BIN", Path(__file__).parents[2] / "build" / "bin"))
 MPIRUN = "mpirun --oversubscribe --allow-run-as-root --bind-to none"
 SMALL = "transformer --slice 2x2x2 --layers 1 --d-model 64 --seq 32"
+TINY = {"workload": "transformer", "layers": 1, "d-model": 64, "seq": 8, "processes": 1}
 
 
 def eventually(condition, what, seconds=60):
@@ -73,6 +74,17 @@ class Session:
     def json(self, line):
         return json.loads(self.run(f"{line} --json").stdout)
 
+    def write(self, name, content):
+        """A file of text, or else of JSON, which is YAML too."""
+        path = self.folder / name
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return path
+
+    def clean_digest(self, report, flags=""):
+        """Of the tiny transformer, without faults, for as many steps."""
+        job = self.write("clean.yaml", {**TINY, "slice": report["slice"], "steps": report["steps"]})
+        return self.json(f"podemu run {job} {flags}")["digest"]
+
     def start(self, line):
         out, err = (self.folder / f"{len(self.started)}.{name}" for name in ("out", "err"))
         with out.open("w") as stdout, err.open("w") as stderr:
@@ -120,3 +132,58 @@ class Session:
                     os.kill(pid, signal.SIGKILL)
             for process in self.started:
                 process.wait()
+
+
+class Serving:
+    """A standing controller of a session."""
+
+    def __init__(self, session, flags=""):
+        self.session, self.flags = session, flags
+        self.start()
+
+    def start(self):
+        self.server = self.session.start(f"podemu serve {self.flags}")
+        self.address = eventually(lambda: self.server.out.read_text().strip(), "the controller")
+
+    def stop(self):
+        self.server.process.terminate()
+        assert self.server.wait() == 0, self.server.err.read_text()
+
+    def submit(self, name, status=0, **keys):
+        """A small transformer, unless the keys say otherwise."""
+        job = {} if "workload" in keys else {**TINY}
+        file = self.session.write(f"{uuid.uuid4().hex}.yaml", {**job, "name": name, **keys})
+        return self.session.run(f"podctl submit {file}", status=status)
+
+    def job(self, name):
+        return self.session.json(f"podctl status --job {name}")["jobs"][0]
+
+    def until(self, name, condition):
+        def look():
+            job = self.job(name)
+            assert job["state"] != "failed", job["error"]
+            return condition(job) and job
+
+        return eventually(look, f"job {name}")
+
+    def reaches(self, name, state):
+        return self.until(name, lambda job: job["state"] == state)
+
+    def steps_on(self, name, steps=2):
+        goal = self.job(name)["steps_done"] + steps
+        return self.until(name, lambda job: job["state"] == "running" and job["steps_done"] >= goal)
+
+    def report(self, name):
+        self.until(name, lambda job: job["state"] in ("finished", "cancelled"))
+        return self.session.json(f"podctl report {name}")
+
+    def cancel(self, name):
+        self.session.run(f"podctl cancel {name}")
+        return self.report(name)
+
+    def events(self):
+        return self.session.run("podctl events").stdout
+
+
+def kinds(report, key="recoveries"):
+    return [entry["kind"] for entry in report[key]]

@@ -36,6 +36,16 @@ REFUSED = [
     ("all-reduce --mesh a=8 --over b", "no axis called 'b'"),
     ("all-reduce --traffic tornado", "is for all-to-all"),
     ("matmul --assume luck=1", "not an assumption"),
+    ("matmul --recovery luck", "not a recovery"),
+    ("matmul --fault host:2", "has 2 hosts"),
+    ("matmul --fault pod/cube:64@step=1", "cubes run from 0 to 63"),
+    ("matmul --fault pod/miswire:x5:0:2", "in a pod file"),
+    ("matmul --checkpoint-every 0", "from 1 to"),
+    ("matmul --slice 4x4x8 --rewire 4x4x8-twisted", "say when"),
+    ("matmul --rewire 2x2x4@step=1", "cannot be rewired"),
+    ("matmul --event party@step=1", "not an event"),
+    ("all-reduce --bytes 1:8 --checkpoint-every 1", "give one size"),
+    ("missing.yaml", "cannot read"),
     ("matmul --frobnicate", "--frobnicate"),
     ("resnet", "not a workload"),
 ]
@@ -60,9 +70,9 @@ def test_a_job_beyond_host_memory_can_still_be_predicted(session, processes):
 
 
 @pytest.mark.parametrize("command", ["run", "predict"])
-def test_a_slice_cut_in_two_fails_the_job(session, command):
+def test_a_slice_cut_in_two_fails_a_job_that_may_only_reroute(session, command):
     faults = "--fault link:0,0,0:+x --fault link:0,0,0:+y --fault link:0,0,0:+z@step=5"
-    done = session.run(f"podemu {command} transformer {faults}", status=1)
+    done = session.run(f"podemu {command} transformer {faults} --recovery reroute", status=1)
     assert done.stderr.startswith("podemu: in step 5")
     assert "cut in two" in done.stderr
 

@@ -67,8 +67,8 @@ def test_a_killed_launcher_takes_its_job_along(session):
     eventually(lambda: not session.processes(), "the ranks to end")
 
 
-def test_a_killed_chip_fails_the_job(session):
-    job = session.start(ENDLESS)
+def test_a_killed_chip_fails_a_job_that_may_only_reroute(session):
+    job = session.start(f"{ENDLESS} --recovery reroute")
     session.after_steps(1)
     os.kill(session.rank(3), signal.SIGKILL)
     assert job.wait() == 1
@@ -79,7 +79,7 @@ def test_a_killed_chip_fails_the_job(session):
     "rank, name", [(3, "process 3 (chip 1,1,0)"), (0, "process 0 (chip 0,0,0)")]
 )
 def test_a_stopped_chip_is_named(session, rank, name):
-    job = session.start(f"{ENDLESS} --hang-timeout 3s")
+    job = session.start(f"{ENDLESS} --hang-timeout 3s --recovery reroute")
     session.after_steps(1)
     os.kill(session.rank(rank), signal.SIGSTOP)
     assert job.wait() == 1
