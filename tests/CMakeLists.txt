@@ -1,7 +1,7 @@
 find_package(doctest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
-add_executable(core_tests ${sources})
+add_executable(core_tests ${sources} simulator/simulated_job.cpp)
 target_link_libraries(core_tests PRIVATE podemu::runtime doctest::doctest)
 target_compile_definitions(core_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_compile_options(core_tests PRIVATE -O1)

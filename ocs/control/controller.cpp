@@ -104,7 +104,7 @@ v1::PodStatus Controller::describe_pod(const v1::PodRequest& request) const {
 
 std::vector<v1::Event> Controller::events(int64_t after, std::chrono::milliseconds patience) const {
   Lock lock(mutex_);
-  changed_.wait_for(lock, patience, [&] { return ledger_.last_event() > after; });
+  changed_.wait_for(lock, patience, [&] { return is_closed_ || ledger_.last_event() > after; });
   const std::deque<v1::Event>& events = ledger_.events();
   return {std::ranges::upper_bound(events, after, {}, &v1::Event::id), events.end()};
 }
@@ -220,6 +220,12 @@ void Controller::wind_down() {
   });
 }
 
+void Controller::close() {
+  const Lock lock(mutex_);
+  is_closed_ = true;
+  changed_.notify_all();
+}
+
 v1::JobNews Controller::enrol(const v1::Enrolment& enrolment) {
   int id = 0;
   const Lock lock = transact([&] { id = podemu::enrol(ledger_, enrolment, false); });
@@ -234,7 +240,7 @@ v1::JobNews Controller::update(const v1::JobUpdate& update) {
 
 int64_t Controller::await_news(int job, int64_t seen, std::chrono::milliseconds patience) const {
   Lock lock(mutex_);
-  changed_.wait_for(lock, patience, [&] { return ledger_.job(job).revision > seen; });
+  changed_.wait_for(lock, patience, [&] { return is_closed_ || ledger_.job(job).revision > seen; });
   return ledger_.job(job).revision;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <filesystem>
@@ -50,6 +51,10 @@ class Controller {
   // Tells every submitted job to take a checkpoint and end its processes. None starts after this.
   void wind_down();
 
+  // Ends every wait for events or news, now and from now on.
+  void close();
+  bool is_closed() const { return is_closed_; }
+
   // For jobs.
   v1::JobNews enrol(const v1::Enrolment& enrolment);
   v1::JobNews update(const v1::JobUpdate& update);
@@ -80,6 +85,7 @@ class Controller {
   Ledger ledger_;
   std::map<int, Contact> contacts_;
   bool has_warned_ = false;
+  std::atomic<bool> is_closed_ = false;
 };
 
 }  // namespace podemu

@@ -6,7 +6,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include <atomic>
+
 
 #include "base/errors.h"
 #include "controller.grpc.pb.h"
@@ -20,7 +20,7 @@ namespace {
 using Context = grpc::ServerContext*;
 
 constexpr int kLargestRequest = 64 << 20;
-// How soon a stream notices that its reader or the server has gone.
+// How soon a stream notices that its reader has gone.
 constexpr std::chrono::milliseconds kStreamInterval{50};
 
 grpc::Status answer(const std::function<void()>& work) {
@@ -43,9 +43,8 @@ grpc::Status answer(const std::function<void()>& work) {
 
 class OperatorService final : public v1::Controller::Service {
  public:
-  OperatorService(Controller& controller, ControllerServer::Submit submit,
-                  const std::atomic<bool>& is_closing)
-      : pod_(controller), submit_(std::move(submit)), is_closing_(is_closing) {}
+  OperatorService(Controller& controller, ControllerServer::Submit submit)
+      : pod_(controller), submit_(std::move(submit)) {}
 
   PODEMU_RPC(Status, StatusRequest, JobStatus, pod_.status(*request))
   PODEMU_RPC(ListJobs, ListJobsRequest, JobList, pod_.list_jobs(*request))
@@ -70,7 +69,7 @@ class OperatorService final : public v1::Controller::Service {
           stream->Write(event);
           last = event.id();
         }
-      } while (request->follow() && !context->IsCancelled() && !is_closing_);
+      } while (request->follow() && !context->IsCancelled() && !pod_.is_closed());
     });
   }
 
@@ -82,13 +81,13 @@ class OperatorService final : public v1::Controller::Service {
 
   Controller& pod_;
   ControllerServer::Submit submit_;
-  const std::atomic<bool>& is_closing_;
+  
 };
 
 class JobService final : public v1::Jobs::Service {
  public:
-  JobService(Controller& controller, const std::atomic<bool>& is_closing)
-      : pod_(controller), is_closing_(is_closing) {}
+  explicit JobService(Controller& controller)
+      : pod_(controller) {}
 
   PODEMU_RPC(Enrol, Enrolment, JobNews, pod_.enrol(*request))
   PODEMU_RPC(Update, JobUpdate, JobNews, pod_.update(*request))
@@ -97,7 +96,7 @@ class JobService final : public v1::Jobs::Service {
                       grpc::ServerWriter<v1::Ring>* stream) override {
     return answer([&] {
       pod_.count_follower(request->job(), 1);
-      for (int64_t seen = 0; !context->IsCancelled() && !is_closing_;) {
+      for (int64_t seen = 0; !context->IsCancelled() && !pod_.is_closed();) {
         const int64_t revision = pod_.await_news(request->job(), seen, kStreamInterval);
         if (std::exchange(seen, revision) != revision) stream->Write({});
       }
@@ -107,19 +106,17 @@ class JobService final : public v1::Jobs::Service {
 
  private:
   Controller& pod_;
-  const std::atomic<bool>& is_closing_;
+  
 };
 
 }  // namespace
 
 struct ControllerServer::Running {
   Running(Controller& controller, const std::filesystem::path& socket, Submit submit)
-      : address(socket),
-        operators(controller, std::move(submit), is_closing),
-        jobs(controller, is_closing) {}
+      : controller(controller), address(socket), operators(controller, std::move(submit)), jobs(controller) {}
 
+  Controller& controller;
   ShortAddress address;
-  std::atomic<bool> is_closing = false;
   OperatorService operators;
   JobService jobs;
   std::unique_ptr<grpc::Server> server;
@@ -145,7 +142,7 @@ ControllerServer::ControllerServer(Controller& controller, const std::filesystem
 
 ControllerServer::~ControllerServer() {
   constexpr std::chrono::milliseconds kTimeToAnswer{200};
-  running_->is_closing = true;
+  running_->controller.close();
   running_->server->Shutdown(std::chrono::system_clock::now() + kTimeToAnswer);
 }
 

@@ -290,7 +290,8 @@ void Course::announce() {
   while (announced_ < timeline_.incidents().size()) {
     const Incident& incident = timeline_.incidents()[announced_++];
     const char* kind = incident.is_onset() ? "fault" : "heal";
-    say(incident.is_fault() ? kind : name(incident.kind).data(), describe(incident), incident.moment);
+    // The pod has numbers of its own for faults.
+ say(incident.is_fault() ? kind : name(incident.kind).data(), describe(incident, false), incident.moment);
     owes_a_step_ = true;
   }
   while (noticed_ < timeline_.notices().size()) say("warning", timeline_.notices()[noticed_++]);

@@ -6,14 +6,15 @@
 
 namespace podemu {
 
-std::string describe(const Incident& incident) {
+std::string describe(const Incident& incident, bool with_number) {
   const std::string when =
       fmt::format("in step {} at {}", incident.moment.step, to_string(incident.moment.time));
   if (!incident.is_fault()) {
     return fmt::format("{}{} {}", name(incident.kind),
                        incident.target.empty() ? "" : " to " + incident.target, when);
   }
-  const std::string fault = fmt::format("{} (fault {})", incident.target, incident.number);
+  const std::string fault =
+ incident.target + (with_number ? fmt::format(" (fault {})", incident.number) : "");
   if (incident.change.state == FaultState::Cancelled) return fault + " was healed before it fired";
   if (incident.change.trigger.kind == Trigger::Kind::FromStart) {
     const char* effect = incident.response.kind == "reroute" ? "routed round" : "in effect";

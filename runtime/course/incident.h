@@ -36,7 +36,7 @@ struct Incident {
 };
 
 // A line each, for people.
-std::string describe(const Incident& incident);
+std::string describe(const Incident& incident, bool with_number = true);
 std::string describe_alarm(const Incident& incident);
 std::string describe_cost(const Incident& incident);
 
