@@ -36,7 +36,7 @@ test: configure
 	ctest --test-dir $(BUILD) --verbose
 
 bench: all
-	@cmake --build $(BUILD) --target bare_matmul bare_all_reduce simgrid_all_reduce
+	@cmake --build $(BUILD) --target plan_wiring bare_matmul bare_all_reduce simgrid_all_reduce
 	@$(call python_packages,$(PEERS),jax)
 	PODEMU_BIN=$(BUILD)/bin $(PEERS)/bin/python bench/run.py
 

@@ -7,3 +7,6 @@ target_compile_definitions(bare_all_reduce PRIVATE OMPI_SKIP_MPICXX)
 
 add_executable(simgrid_all_reduce simgrid_all_reduce.cpp)
 target_link_libraries(simgrid_all_reduce PRIVATE PkgConfig::SimGrid fmt::fmt)
+
+add_executable(plan_wiring plan_wiring.cpp)
+target_link_libraries(plan_wiring PRIVATE podemu::ocs)

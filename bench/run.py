@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import controller
 import fabric
 from common import BIN, ROUNDS, peer_seconds, podemu, verdict
 
@@ -102,7 +103,7 @@ def whole_commands() -> None:
 
 
 if __name__ == "__main__":
-    goals = [matmul(), transformer(), waiting(), fabric.goals()]
+    goals = [matmul(), transformer(), waiting(), fabric.goals(), controller.goals()]
     against_jax()
     against_mpi()
     whole_commands()

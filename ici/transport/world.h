@@ -12,7 +12,7 @@
 
 namespace podemu {
 
-enum class Channel : uint8_t { Command, Reply, Heartbeat, Packet };
+enum class Channel : uint8_t { Command, Reply, Heartbeat, Packet, Pause };
 
 struct Message {
   int process = 0;  // The other end.

@@ -122,12 +122,15 @@ void Course::step(int64_t most) {
   const auto advance = [&] { grant = timeline_.advance(std::min(limit(), every - first % every)); };
   journal_.next_timed(Scope::Faults) ? slowly(advance) : advance();
   announce();
-  if (grant == nullptr) {
+  if (grant != nullptr && values() != nullptr) compute(*grant, first);
+  if (timeline_.is_halted()) {
     absorb(timeline_.take_stoppers());
-    outage_.value().cut_a_step_short = true;
+    Outage& outage = outage_.value();
+    outage.cut_a_step_short = true;
+    // Without new chips there is no standby, and nothing else can undo half a step.
+    outage.must_go_back = outage.must_go_back || outage.slots.empty();
     return;
   }
-  if (values() != nullptr) loss_ = values()->step(*grant, first);
   count_steps(now().step - first);
   const int64_t steps = now().step - first;
   const bool were_alike = journal_.epoch() == epoch;
@@ -148,6 +151,40 @@ void Course::step(int64_t most) {
   checkpoint_ = now().step;
   spent_.checkpoints += stage_->times().save * rounds;
   spent_.checkpoints_saved += rounds;
+}
+
+// A live fault need not wait for the end of a long step. It gets the time at which the ops that have
+// been computed end, and from there on is like any timed one.
+void Course::compute(const Grant& grant, int64_t number) {
+  const auto live_changes = [&] {
+    std::vector<Change> changes = journal_.pending(Scope::Faults);
+    std::erase_if(changes, [](const Change& it) { return it.trigger.kind != Trigger::Kind::Now; });
+    return changes;
+  };
+  bool is_too_late = false;
+  const auto is_wanted = [&] {
+    if (link() != nullptr) link()->listen();
+    return !is_too_late && !live_changes().empty();
+  };
+  const auto give = [&](int64_t ops) {
+    const std::optional<Picoseconds> point = timeline_.point_after(ops);
+    // A standby needs the replicas as they were before the step.
+    const bool may_need_replicas =
+        options_.recovery == Recovery::Standby ||
+        std::ranges::any_of(journal_.entries(), [](const Entry& it) { return it.pins.recovery == Recovery::Standby; });
+    is_too_late = !point || (may_need_replicas && ops > stage_->ops_before_update());
+    if (is_too_late) return &grant;
+    for (const Change& change : live_changes()) {
+      Entry& entry = journal_.amend(change.id);
+      (change.state == FaultState::Active ? entry.onset : entry.repair.emplace()) = Trigger::at_time(*point);
+    }
+    const Grant* rest = nullptr;
+    slowly([&] { rest = timeline_.advance_again(); });
+    announce();
+    if (link() != nullptr) link()->tell();
+    return rest;
+  };
+  loss_ = values()->step(grant, number, {is_wanted, give});
 }
 
 void Course::count_steps(int64_t steps) {

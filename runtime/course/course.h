@@ -87,6 +87,7 @@ class Course {
   const Entry* due_event(std::optional<Entry::Kind> kind) const;
   bool ends_here();
   void step(int64_t most);
+  void compute(const Grant& grant, int64_t number);
   void count_steps(int64_t steps);
   bool save_checkpoint();
   Turn begin_event(const Entry& entry);

@@ -109,6 +109,16 @@ std::optional<std::string> Stage::lost_array(const std::vector<ChipId>& chips) c
   return std::nullopt;
 }
 
+int64_t Stage::ops_before_update() const {
+  const auto is_state = [&](int number) {
+    const Buffer& buffer = step_.buffers[number];
+    return buffer.home == Buffer::Home::Parameter ||
+           (buffer.home == Buffer::Home::Result && step_.replaced_parameters[buffer.place]);
+  };
+  return std::ranges::find_if(step_.steps, [&](const Step& op) { return std::ranges::any_of(op.outputs, is_state); }) -
+         step_.steps.begin();
+}
+
 HostNeed Stage::host_need() const {
   const Executable checker =
       workload_.check ? compile(*workload_.check, topology_, options_.precision) : Executable();

@@ -33,6 +33,9 @@ class Stage {
   // The name of an array of which no other chip has what one of these has.
   std::optional<std::string> lost_array(const std::vector<ChipId>& chips) const;
 
+  // How many of a step's ops leave the state as it was.
+  int64_t ops_before_update() const;
+
   HostNeed host_need() const;
 
  private:

@@ -1,6 +1,7 @@
 #include "runtime/course/timeline.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/errors.h"
@@ -152,6 +153,27 @@ const Grant* Timeline::advance(int64_t most) {
   settle();
   if (is_halted_) return nullptr;
   if (step_can_repeat_ && repeat(1, {}, most) > 0) return &grant_;
+  return take_step();
+}
+
+std::optional<Picoseconds> Timeline::point_after(int64_t ops) const {
+  const Picoseconds start = now_.time - step_time_;
+  Picoseconds point = incidents_.empty() ? start : std::max(start, incidents_.back().moment.time + Picoseconds{1});
+  for (const Picoseconds end : std::span(op_ends_).first(ops)) point = std::max(point, start + end);
+  return point > start && point < now_.time ? std::optional(point) : std::nullopt;
+}
+
+const Grant* Timeline::advance_again() {
+  now_ = {now_.step - 1, now_.time - step_time_};
+  --step_repeats_;
+  for (Incident& incident : incidents_) {
+    if (incident.moment.time >= now_.time) incident.resent = {};
+  }
+  queues_ = LinkQueues(journal_.topology());
+  return take_step();
+}
+
+const Grant* Timeline::take_step() {
   price_step();
   if (is_halted_) {
     now_.time = halt_time_;

@@ -23,6 +23,11 @@ class Timeline {
   // Prices the next step. Up to `most` - 1 steps after it come for free while nothing changes.
   // The grant holds for each of them, and is valid until the next call. None if it halts.
   const Grant* advance(int64_t most = 1);
+  // For the single step that was just granted: when its first ops have all ended, if that is a point
+  // within it at which something new can still take hold.
+  std::optional<Picoseconds> point_after(int64_t ops) const;
+  // Prices that step again, with the faults that have been given a time in it since.
+  const Grant* advance_again();
   // Lets time pass without steps. Says whether all of it did before it halted.
   bool pass(Picoseconds duration);
   // How often, up to `most`, some steps and a pause fit before anything changes. It does them.
@@ -73,6 +78,7 @@ class Timeline {
   int64_t quiet_rounds(int64_t steps, Picoseconds time, int64_t most) const;
 
   // In timeline_pricing.cpp: the step.
+  const Grant* take_step();
   void price_step();
   Picoseconds price_kernel(Picoseconds work, Picoseconds time);
   Picoseconds price_collective(int step, Picoseconds ready);
@@ -101,6 +107,7 @@ class Timeline {
   // The step that was priced last.
   Grant grant_;
   Picoseconds step_time_;
+  std::vector<Picoseconds> op_ends_;  // From its start.
   LinkBytes step_bytes_;
   bool step_can_repeat_ = false;
   int64_t step_repeats_ = 0;

@@ -12,9 +12,11 @@ void Timeline::price_step() {
   grant_ = {};
   step_can_repeat_ = true;
 
+  op_ends_.clear();
+  const auto noted = [&](Picoseconds end) { return now_.time + op_ends_.emplace_back(end - now_.time); };
   const Picoseconds end = pricer_->end_of_step(
-      now_.time, [this](Picoseconds work, Picoseconds ready) { return price_kernel(work, ready); },
-      [this](int step, Picoseconds ready) { return price_collective(step, ready); });
+      now_.time, [&](Picoseconds work, Picoseconds ready) { return noted(price_kernel(work, ready)); },
+      [&](int step, Picoseconds ready) { return noted(price_collective(step, ready)); });
   while (changes_before(states_.size() - 1, end)) {
   }
   if (is_halted_) return;

@@ -49,7 +49,7 @@ void Chip::make_room(const Executable& executable) {
 }
 
 void Chip::begin(const Executable& executable, const command::Execute& order,
-                 std::span<const std::vector<Carriage>> states) {
+                 const std::vector<std::vector<Carriage>>& states) {
   arguments_.clear();
   for (const Handle handle : order.arguments) arguments_.push_back(held_.at(handle).memory.data());
   results_.clear();
@@ -58,7 +58,7 @@ void Chip::begin(const Executable& executable, const command::Execute& order,
 
   executable_ = &executable;
   itineraries_ = &order.itineraries;
-  states_ = states;
+  states_ = &states;
   next_step_ = 0;
 }
 
@@ -81,9 +81,10 @@ std::byte* Chip::address(int buffer) {
   bug("a buffer has a home");
 }
 
-bool Chip::resume(Workers& workers) {
-  if (executable_ == nullptr) return false;
-  for (; next_step_ < executable_->steps.size(); ++next_step_) {
+bool Chip::resume(Workers& workers, const std::atomic<bool>& is_pausing) {
+  if (!last_step_) return false;
+  for (const int64_t end = *last_step_; next_step_ < end; ++next_step_) {
+    if (is_pausing.load(std::memory_order_relaxed)) return false;
     const Step& step = executable_->steps[next_step_];
     if (step.kernel) {
       run_kernel(step, workers);
@@ -91,7 +92,7 @@ bool Chip::resume(Workers& workers) {
       return false;
     }
   }
-  executable_ = nullptr;
+  last_step_.reset();
   return true;
 }
 
@@ -118,7 +119,7 @@ bool Chip::run_collective(const Step& step) {
                       buffers[step.arena_work].place},
                      buffers[step.arena_output].size.count},
         itinerary == itineraries_->end() ? kUndisturbed : itinerary->second,
-        states_[step.schedule_number]);
+        (*states_)[step.schedule_number]);
   }
   if (!collective_->resume()) return false;
   collective_.reset();

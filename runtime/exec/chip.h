@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <optional>
 #include <vector>
@@ -30,9 +31,12 @@ class Chip {
   // The arguments must stay until the program has ended.
   // `states` are by schedule.
   void begin(const Executable& executable, const command::Execute& order,
-             std::span<const std::vector<Carriage>> states);
-  // Runs until the chip would have to wait. Returns true when that ends its program.
-  bool resume(Workers& workers);
+             const std::vector<std::vector<Carriage>>& states);
+  void allow_steps(int64_t steps) { last_step_ = steps; }
+  int64_t steps_begun() const { return next_step_ + (collective_ ? 1 : 0); }
+  // Runs until the chip would have to wait, or would begin a step while `is_pausing`. Returns true,
+  // once, when it has done the steps that it was allowed.
+  bool resume(Workers& workers, const std::atomic<bool>& is_pausing);
 
  private:
   struct Held {
@@ -50,12 +54,13 @@ class Chip {
   std::map<Handle, Held> held_;
   HostBuffer scratch_;
 
-  const Executable* executable_ = nullptr;  // Null while the chip is idle.
+  const Executable* executable_ = nullptr;
   const Itineraries* itineraries_ = nullptr;
-  std::span<const std::vector<Carriage>> states_;
+  const std::vector<std::vector<Carriage>>* states_ = nullptr;
   std::vector<std::byte*> arguments_;
   std::vector<std::byte*> results_;
-  size_t next_step_ = 0;
+  int64_t next_step_ = 0;
+  std::optional<int64_t> last_step_;  // None while the chip is idle.
   std::optional<CollectiveRun> collective_;
   std::vector<std::byte*> operands_;
 };

@@ -13,6 +13,9 @@ namespace podemu {
 
 using namespace std::chrono_literals;
 
+constexpr auto kLongProgram = 30ms;
+constexpr auto kPauseCheckInterval = 5ms;
+
 struct ChipProcess::Slice {
   struct Seat {
     Seat(ChipId number, Transport& transport) : id(number), chip(number, transport) {}
@@ -37,6 +40,8 @@ struct ChipProcess::Slice {
   std::deque<Seat> seats;
   std::vector<size_t> cursors;  // Where each thread looks for a chip next.
   std::vector<std::shared_ptr<const Tables>> states;
+  command::Execute execution;                    // The last.
+  std::vector<std::vector<Carriage>> carriages;  // Its states, by schedule.
 };
 
 ChipProcess::ChipProcess(World& world, std::chrono::milliseconds patience)
@@ -53,6 +58,7 @@ ChipProcess::~ChipProcess() = default;
 
 Reply ChipProcess::perform(const Command& command) {
   has_advanced_ = true;
+  if (world_.process() == 0) is_pausing_ = false;
   return std::visit([this](const auto& order) { return this->run(order); }, command);
 }
 
@@ -102,18 +108,32 @@ Reply ChipProcess::run(const command::LoadTables& order) {
 
 Reply ChipProcess::run(const command::Execute& order) {
   const Executable& program = executable(order.program);
-  std::vector<std::vector<Carriage>> states(program.schedules.size());
-  for (int schedule = 0; schedule < std::ssize(states); ++schedule) {
-    for (const auto& tables : slice_->states)
-      states[schedule].push_back(tables->carriage(schedule));
+  slice_->execution = order;
+  for (Slice::Seat& seat : slice_->seats) seat.chip.begin(program, slice_->execution, slice_->carriages);
+  return run(command::Continue{std::ssize(program.steps), order.itineraries});
+}
+
+Reply ChipProcess::run(const command::Continue& order) {
+  if (order.itineraries) {
+    slice_->execution.itineraries = *order.itineraries;
+    slice_->carriages.resize(executable(slice_->execution.program).schedules.size());
+    for (int schedule = 0; schedule < std::ssize(slice_->carriages); ++schedule) {
+      slice_->carriages[schedule].clear();
+      for (const auto& tables : slice_->states)
+        slice_->carriages[schedule].push_back(tables->carriage(schedule));
+    }
   }
-  for (Slice::Seat& seat : slice_->seats) seat.chip.begin(program, order, states);
+  for (Slice::Seat& seat : slice_->seats) seat.chip.allow_steps(order.steps);
   unfinished_chips_ = static_cast<int>(slice_->seats.size());
   for (const Slice::Seat& seat : slice_->seats) slice_->transport.wake(seat.id);
   // Chips may have been woken before their work came, and are then not announced again.
   doorbell_.ring();
-  serve_until([this] { return unfinished_chips_ == 0 && running_chips_ == 0; });
-  return {};
+  serve_until([this] { return (unfinished_chips_ == 0 || is_pausing_) && running_chips_ == 0; });
+  unfinished_chips_ = 0;
+  Reply reply;
+  for (const Slice::Seat& seat : slice_->seats)
+    reply.steps_begun = std::max(reply.steps_begun, seat.chip.steps_begun());
+  return reply;
 }
 
 Reply ChipProcess::run(const command::Get& order) {
@@ -192,22 +212,22 @@ void ChipProcess::for_each_chip(const std::function<void(Chip& chip, int64_t num
 
 // Chips, and the arenas that hold their wake-up flags, are touched only while a program runs.
 bool ChipProcess::resume_a_chip(int thread) {
-  if (unfinished_chips_ == 0) return false;
+  if (unfinished_chips_ == 0 || is_pausing_) return false;
   ++running_chips_;
   bool resumed = false;
   size_t& cursor = slice_->cursors[thread];
-  for (size_t tried = 0; !resumed && unfinished_chips_ > 0 && tried < slice_->seats.size();
+  for (size_t tried = 0; !resumed && !is_pausing_ && unfinished_chips_ > 0 && tried < slice_->seats.size();
        ++tried) {
     Slice::Seat& seat = slice_->seats[cursor];
     cursor = (cursor + 1) % slice_->seats.size();
     if (!slice_->transport.is_awake(seat.id)) continue;
     const std::unique_lock lock(seat.running, std::try_to_lock);
     resumed = lock.owns_lock();
-    if (resumed && slice_->transport.take_wake_up(seat.id) && seat.chip.resume(*pool_))
+    if (resumed && slice_->transport.take_wake_up(seat.id) && seat.chip.resume(*pool_, is_pausing_))
       --unfinished_chips_;
   }
   if (resumed) has_advanced_ = true;
-  if (--running_chips_ == 0 && unfinished_chips_ == 0) doorbell_.ring();
+  if (--running_chips_ == 0 && (unfinished_chips_ == 0 || is_pausing_)) doorbell_.ring();
   return resumed;
 }
 
@@ -220,12 +240,30 @@ bool ChipProcess::exchange_messages() {
       slice_->transport.accept(std::move(message->bytes));
     } else if (message->channel == Channel::Heartbeat) {
       watchdog_.hear(*message);
+    } else if (message->channel == Channel::Pause) {
+      is_pausing_ = true;
     } else {
+      // A pause is meant for the command before it.
+      if (message->channel == Channel::Command) is_pausing_ = false;
       inbox_.push_back(std::move(*message));
     }
   }
   watchdog_.tick();
+  check_for_pause();
   return (slice_ && slice_->transport.flush()) || exchanged;
+}
+
+void ChipProcess::set_pause_check(std::function<bool()> is_wanted) {
+  is_pause_wanted_ = std::move(is_wanted);
+  next_pause_check_ = Clock::now() + kLongProgram;
+}
+
+void ChipProcess::check_for_pause() {
+  if (!is_pause_wanted_ || unfinished_chips_ == 0 || is_pausing_ || Clock::now() < next_pause_check_) return;
+  next_pause_check_ = Clock::now() + kPauseCheckInterval;
+  if (!is_pause_wanted_()) return;
+  is_pausing_ = true;
+  for (int process = 1; process < world_.processes(); ++process) world_.send({process, Channel::Pause});
 }
 
 void ChipProcess::serve_until(const std::function<bool()>& is_over, Clock::time_point end) {
@@ -240,7 +278,8 @@ void ChipProcess::serve_until(const std::function<bool()>& is_over, Clock::time_
       idle_since = now;
       continue;
     }
-    const auto timeout = std::min({end - now, watchdog_.tick(), world_.time_to_next_poll()});
+    auto timeout = std::min({end - now, watchdog_.tick(), world_.time_to_next_poll()});
+    if (is_pause_wanted_) timeout = std::min<Clock::duration>(timeout, kPauseCheckInterval);
     if (timeout == 0ns) {
       std::this_thread::yield();
     } else if (pool_ && now - idle_since < 1ms) {

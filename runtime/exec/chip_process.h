@@ -34,6 +34,10 @@ class ChipProcess {
   // The same while another thread does `work`, which may take long, but must not touch the World.
   void idle_during(const std::function<void()>& work);
 
+  // For the lead: asked now and then while a program runs long. On a yes, all processes answer as soon
+  // as their chips have ended the kernel in hand.
+  void set_pause_check(std::function<bool()> is_wanted);
+
   Watchdog& watchdog() { return watchdog_; }
   const Executable& executable(int program) const { return programs_.at(program); }
 
@@ -46,6 +50,7 @@ class ChipProcess {
   Reply run(const command::Put& order);
   Reply run(const command::PutZeros& order);
   Reply run(const command::Execute& order);
+  Reply run(const command::Continue& order);
   Reply run(const command::Get& order);
   Reply run(const command::Free& order);
   Reply run(const command::Hash& order);
@@ -60,6 +65,7 @@ class ChipProcess {
   void for_each_chip(const std::function<void(Chip& chip, int64_t number)>& task);
   Chip* own_chip(ChipId chip) const;
   bool exchange_messages();
+  void check_for_pause();
   bool resume_a_chip(int thread);
   Watchdog::Pulse pulse();
   std::string describe(int process) const;
@@ -73,6 +79,9 @@ class ChipProcess {
   std::atomic<int> unfinished_chips_ = 0;
   std::atomic<int> running_chips_ = 0;
   std::atomic<bool> has_advanced_ = false;
+  std::atomic<bool> is_pausing_ = false;
+  std::function<bool()> is_pause_wanted_;
+  Clock::time_point next_pause_check_;
   std::unique_ptr<WorkerPool> pool_;  // Last, so that its threads end first.
 };
 

@@ -65,6 +65,14 @@ struct Execute {
   void serialize(auto& archive) { archive(program, arguments, results, itineraries); }
 };
 
+// After a pause, each chip goes on until it has done that many of the program's steps. It takes new
+// itineraries, and the tables that were loaded last, only if all stand at the same step.
+struct Continue {
+  int64_t steps = 0;
+  std::optional<Itineraries> itineraries;
+  void serialize(auto& archive) { archive(steps, itineraries); }
+};
+
 struct Get {
   Handle handle;
   ChipId chip;
@@ -112,7 +120,7 @@ struct Quit {
 }  // namespace command
 
 using Command = std::variant<command::Start, command::LoadTables, command::Load, command::Put,
-                             command::PutZeros, command::Execute, command::Get, command::Free,
+                             command::PutZeros, command::Execute, command::Continue, command::Get, command::Free,
                              command::Hash, command::Save, command::Restore, command::Wipe, command::Measure, command::Quit>;
 
 // The host's CPU time, for all threads.
@@ -132,10 +140,11 @@ struct Reply {
   std::optional<HostShare> host;  // From the first process of each host.
   
 
+  int64_t steps_begun = 0;  // Of a program, by the chip that is furthest.
   std::optional<FileSum> file;
   std::string file_error;  // A disk that fails need not end the job.
 
-  void serialize(auto& archive) { archive(value, hashes, traffic, cpu, host, file, file_error); }
+  void serialize(auto& archive) { archive(value, hashes, traffic, cpu, host, steps_begun, file, file_error); }
 };
 
 // These bytes pass only between processes of one job, which run one binary, and are never stored.

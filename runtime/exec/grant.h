@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -17,6 +18,14 @@ using Itineraries = std::map<int, Itinerary>;
 struct Grant {
   std::vector<std::shared_ptr<const Tables>> states;  // None: the healthy slice's own routes.
   Itineraries itineraries;
+};
+
+// Lets the timeline change its mind while the chips run a long program.
+struct Regrant {
+  std::function<bool()> is_wanted;
+  // All chips have done that many of the program's steps. Gives the grant for the rest, or none to
+  // break it off.
+  std::function<const Grant*(int64_t steps_done)> give;
 };
 
 }  // namespace podemu

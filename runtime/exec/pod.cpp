@@ -44,6 +44,7 @@ std::vector<Reply> Pod::ask_all(const Command& command) {
   try {
     replies[0] = own_.perform(command);
   } catch (const std::exception& error) {
+    own_.set_pause_check({});
     // The others are in the middle of this command, and would never reach the next.
     if (world_.processes() > 1) abandon_job(error.what());
     throw;
@@ -129,7 +130,7 @@ void Pod::free(Handle handle) {
 }
 
 std::vector<Handle> Pod::execute(int program, const std::vector<Handle>& arguments,
-                                 const Grant& grant, const std::vector<Handle>& reuse) {
+                                 const Grant& grant, const std::vector<Handle>& reuse, const Regrant& regrant) {
   if (program < 0 || program >= programs_) throw BadInput("program {} was never loaded", program);
   const Executable& executable = own_.executable(program);
   if (arguments.size() != executable.parameters.size()) {
@@ -156,8 +157,26 @@ std::vector<Handle> Pod::execute(int program, const std::vector<Handle>& argumen
     }
   }
   if (!executable.schedules.empty()) load_tables(grant);
-  ask_all(command::Execute{program, arguments, results, grant.itineraries});
+  const int64_t all = std::ssize(executable.steps);
+  std::optional<int64_t> paused = run_until_pause(command::Execute{program, arguments, results, grant.itineraries}, regrant);
+  while (paused) {
+    ask_all(command::Continue{*paused});
+    const Grant* rest = *paused < all ? regrant.give(*paused) : nullptr;
+    if (rest == nullptr) break;
+    if (!executable.schedules.empty()) load_tables(*rest);
+    paused = run_until_pause(command::Continue{all, rest->itineraries}, regrant);
+  }
   return results;
+}
+
+// If the chips were paused, gives the number of steps that all must do to catch up.
+std::optional<int64_t> Pod::run_until_pause(const Command& command, const Regrant& regrant) {
+  bool has_paused = false;
+  if (regrant.is_wanted) own_.set_pause_check([&] { return has_paused = regrant.is_wanted(); });
+  const std::vector<Reply> replies = ask_all(command);
+  own_.set_pause_check({});
+  if (!has_paused) return std::nullopt;
+  return std::ranges::max_element(replies, {}, &Reply::steps_begun)->steps_begun;
 }
 
 void Pod::load_tables(const Grant& grant) {

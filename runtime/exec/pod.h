@@ -45,7 +45,7 @@ class Pod {
   // Returns the results. An update keeps its parameter's handle. The others get new handles, or
   // take over the one at their place in `reuse`, if that has their shape.
   std::vector<Handle> execute(int program, const std::vector<Handle>& arguments,
-                              const Grant& grant = {}, const std::vector<Handle>& reuse = {});
+                              const Grant& grant = {}, const std::vector<Handle>& reuse = {}, const Regrant& regrant = {});
 
   // A hash of these buffers on all chips, in hexadecimal.
   std::string digest(const std::vector<Handle>& handles);
@@ -65,6 +65,7 @@ class Pod {
   const Shape& shape_of(Handle handle) const;
   Handle new_handle(const Shape& shape);
   void load_tables(const Grant& grant);
+  std::optional<int64_t> run_until_pause(const Command& command, const Regrant& regrant);
 
   World& world_;
   Topology topology_;

@@ -165,10 +165,18 @@ void ChipValues::replace(const std::vector<ChipId>& chips) {
   count_usage(-1);
 }
 
-std::optional<double> ChipValues::step(const Grant& grant, int64_t number) {
+std::optional<double> ChipValues::step(const Grant& grant, int64_t number, const Regrant& regrant) {
   const Clock::time_point started = Clock::now();
   pod_.set_step(number);
-  results_ = pod_.execute(step_program_, state_, grant, results_);
+  bool is_broken_off = false;
+  const auto give = [&](int64_t ops) {
+    const Grant* rest = regrant.give(ops);
+    is_broken_off = rest == nullptr;
+    return rest;
+  };
+  results_ = pod_.execute(step_program_, state_, grant, results_, {regrant.is_wanted, give});
+  has_broken_off_ = has_broken_off_ || is_broken_off;
+  if (is_broken_off) return std::nullopt;
   std::optional<double> loss;
   if (const std::optional<int> result = stage_->workload().loss) {
     loss = facts_.losses.emplace_back(pod_.get(results_[*result], {0}).values()[0]);
@@ -194,7 +202,8 @@ std::vector<Handle> ChipValues::everything() const {
 RunFacts ChipValues::finish(const LinkBytes& priced, const std::shared_ptr<const Routes>& routes) {
   pod_.set_step(std::nullopt);
   count_usage(1);
-  check(carried_ == priced, "the links carried the bytes that were priced");
+  // What a step had sent before it was broken off is not priced.
+  check(has_broken_off_ ? std::ranges::equal(carried_.counts, priced.counts, std::greater_equal{}) : carried_ == priced, "the links carried the bytes that were priced");
   facts_.digest = pod_.digest(everything());
   if (!host_times_.empty()) {
     const auto middle = host_times_.begin() + std::ssize(host_times_) / 2;

@@ -20,7 +20,7 @@ class ChipValues final : public Values {
   int64_t restore(const std::shared_ptr<const Stage>& stage, int64_t last_step) override;
   bool save(const Moment& now) override;
   void replace(const std::vector<ChipId>& chips) override;
-  std::optional<double> step(const Grant& grant, int64_t number) override;
+  std::optional<double> step(const Grant& grant, int64_t number, const Regrant& regrant) override;
   void stay_in_touch_during(const std::function<void()>& work) override { pod_.idle_during(work); }
   std::vector<std::string> take_remarks() override { return std::exchange(remarks_, {}); }
 
@@ -53,6 +53,7 @@ class ChipValues final : public Values {
   LinkBytes carried_;
   std::vector<double> host_times_;
   int64_t steps_timed_ = 0;
+  bool has_broken_off_ = false;
 };
 
 }  // namespace podemu

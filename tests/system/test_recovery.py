@@ -101,3 +101,21 @@ def test_without_a_spare_a_job_waits_for_a_repair_or_fails(session):
             eventually(lambda: session.jobs()[0]["state"] == "waiting", "the job to wait")
             session.run("podctl heal cube:0")
             assert job.report()["digest"] == repaired["digest"]
+
+
+@pytest.mark.parametrize("processes", [1, 8])
+@pytest.mark.parametrize("recovery", ["auto", "standby"])
+def test_live_faults_take_hold_within_a_long_step_and_replay(session, processes, recovery):
+    flags = "transformer --d-model 256 --batch 64 --mesh data=2,fsdp=4"
+    line = f"podemu run {flags} --recovery {recovery} --checkpoint-every 2 --steps forever"
+    job = session.start(f"{line} --processes {processes} --json")
+    session.after_steps(1)
+    for order in ("fail link:0,0,0:+x", "fail slow-chip:1,1,1:0.5", "heal 1", "fail chip:1,0,0"):
+        session.run(f"podctl {order}")
+    session.run("podctl cancel")
+    live = job.report()
+    assert any(word.startswith(("link", "slow", "1@")) and "@t=" in word for word in live["replay"])
+    replay = f"{line} {shlex.join(live['replay'])}"
+    assert timing(session.json(replay.replace("run", "predict", 1))) == timing(live)
+    clean = session.json(f"podemu run {flags} --steps {live['steps']} --processes 1")
+    assert (clean["digest"], clean["loss"]) == (live["digest"], live["loss"])
