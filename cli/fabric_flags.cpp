@@ -11,9 +11,10 @@ void FabricFlags::add_to(CLI::App& command) {
   command.add_option("--algorithm", algorithm,
                      "auto, ring, direct, low-latency, single-ring or one-way-ring");
   command.add_option("--generation", generation, "Of the chips");
-  add_repeated(command, "--fault", faults,
-               "Such as link:1,0,0:+y, ocs:x5 or slow-link:1,0,0:+y:0.5; in a job also chip:1,0,0, host:1, "
-"cube:0, slow-chip:1,0,0:0.5 or stuck-chip:1,0,0, and with @step=3 or @t=2.5ms; repeatable");
+  add_repeated(
+      command, "--fault", faults,
+      "Such as link:1,0,0:+y, ocs:x5 or slow-link:1,0,0:+y:0.5; in a job also chip:1,0,0, host:1, "
+      "cube:0, slow-chip:1,0,0:0.5 or stuck-chip:1,0,0, and with @step=3 or @t=2.5ms; repeatable");
   add_repeated(command, "--assume", assumptions,
                "A figure of the model, such as table-load=5ms; repeatable");
 }

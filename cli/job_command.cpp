@@ -39,7 +39,8 @@ void require_new_file(const std::filesystem::path& file) {
   if (std::filesystem::is_regular_file(file, unreadable))
     throw BadInput("{} exists; remove it, or give --export-drill another name", file.string());
   if (access(std::filesystem::absolute(file).parent_path().c_str(), W_OK) != 0)
-    throw BadInput("{} cannot be written; give --export-drill a file in a folder of yours", file.string());
+    throw BadInput("{} cannot be written; give --export-drill a file in a folder of yours",
+                   file.string());
 }
 
 }  // namespace
@@ -56,7 +57,9 @@ void JobCommand::add_to(CLI::App& command) {
   add_repeated(command, "--event", events_,
                "move, preempt, restart or stop, with @step=3 or @t=2s; repeatable");
   command.add_option("--recovery", recovery_, "auto, reroute, reconfigure or standby");
-  command.add_option("--checkpoint-dir", checkpoint_dir_, "Keep checkpoints here, and resume from them")
+  command
+      .add_option("--checkpoint-dir", checkpoint_dir_,
+                  "Keep checkpoints here, and resume from them")
       ->type_name("DIR");
   command.add_option("--checkpoint-every", checkpoint_every_, "Steps (100 with --checkpoint-dir)")
       ->type_name("N");
@@ -91,7 +94,8 @@ void JobCommand::read_job_file(CLI::App& command) {
   for (const auto& [key, value] : settings) {
     CLI::Option* option = command.get_option_no_throw(key == "workload" ? "WORKLOAD" : "--" + key);
     if (option == nullptr || key == "help")
-      throw BadInput("'{}' is not a key of a job; its keys are the flags in `podemu run --help`", excerpt(key));
+      throw BadInput("'{}' is not a key of a job; its keys are the flags in `podemu run --help`",
+                     excerpt(key));
     if (key == "workload") option->clear();
     if (option->count() == 0) filled.insert(option);
     if (filled.contains(option)) option->add_result(value);
@@ -124,10 +128,13 @@ JobOptions JobCommand::job_options(const Topology& topology) const {
     throw BadInput("with --controller the pod is the controller's; leave out --pod");
   if (!workload_.is_range()) return options;
   if (!options.steps)
-    throw BadInput("with --steps forever a range would never get past its first size; give a number");
+    throw BadInput(
+        "with --steps forever a range would never get past its first size; give a number");
   if (checkpoint_every_ || !rewires_.empty() || !events_.empty() || !controller_.empty() ||
       !export_drill_.empty())
-    throw BadInput("a range of sizes takes no checkpoints, rewiring, events, controller or export; give one size");
+    throw BadInput(
+        "a range of sizes takes no checkpoints, rewiring, events, controller or export; give one "
+        "size");
   return options;
 }
 
@@ -148,19 +155,21 @@ std::deque<Job> JobCommand::make_jobs(const CLI::App& command) const {
 
 RunOptions JobCommand::run_options(const CLI::App& command) const {
   using std::chrono::milliseconds;
-  RunOptions options{.name = name_,
-                     .pace = host_duration<std::chrono::nanoseconds>("--pace", pace_),
-                     .hang_timeout = host_duration<milliseconds>("--hang-timeout", hang_timeout_, kSecond),
-                     .checkpoint_dir = checkpoint_dir_.empty() ? "" : std::filesystem::absolute(checkpoint_dir_),
-                     .repair_timeout = host_duration<milliseconds>("--repair-timeout", repair_timeout_),
-                     .priority = priority_,
-                     .spec = {{"workload", lowercase(workload_.given_name())}}};
+  RunOptions options{
+      .name = name_,
+      .pace = host_duration<std::chrono::nanoseconds>("--pace", pace_),
+      .hang_timeout = host_duration<milliseconds>("--hang-timeout", hang_timeout_, kSecond),
+      .checkpoint_dir = checkpoint_dir_.empty() ? "" : std::filesystem::absolute(checkpoint_dir_),
+      .repair_timeout = host_duration<milliseconds>("--repair-timeout", repair_timeout_),
+      .priority = priority_,
+      .spec = {{"workload", lowercase(workload_.given_name())}}};
   for (const CLI::Option* option : command.get_options()) {
     if (option->get_lnames().empty()) continue;
     for (const std::string& value : option->results())
       options.spec.push_back({option->get_lnames()[0], value});
   }
-  map_input_files(options.spec, [](const std::string& path) { return std::filesystem::absolute(path); });
+  map_input_files(options.spec,
+                  [](const std::string& path) { return std::filesystem::absolute(path); });
   return options;
 }
 
@@ -191,7 +200,8 @@ v1::Enrolment JobCommand::inspect(const std::filesystem::path& job_file) {
   job.add_to(command);
   command.parse(std::vector<std::string>{job_file});
   job.read_job_file(command);
-  if (job.workload_.is_range()) throw BadInput("a range of sizes cannot be submitted; give one size");
+  if (job.workload_.is_range())
+    throw BadInput("a range of sizes cannot be submitted; give one size");
   const std::deque<Job> jobs = job.make_jobs(command);
   const int processes = job.processes_ ? *job.processes_ : default_processes(jobs[0].topology());
   return enrolment_of(jobs[0], job.run_options(command), processes);
@@ -231,7 +241,8 @@ int JobCommand::run(CLI::App& command, const std::vector<std::string>& arguments
     const std::vector<Report> reports = podemu::run(series, options);
     print(reports);
     if (!export_drill_.empty() && !reports.empty())
-      write_durably(export_drill_, {drill_text(options.spec, reports[0].history, report_digest(reports[0]))});
+      write_durably(export_drill_,
+                    {drill_text(options.spec, reports[0].history, report_digest(reports[0]))});
   }
   // Ctrl-C is how an endless job is meant to end.
   return status == kDone && interrupts() > 0 && jobs.front().options().steps ? kInterruptedStatus

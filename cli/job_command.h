@@ -17,7 +17,8 @@ class Enrolment;
 class JobCommand {
  public:
   void add_to(CLI::App& command);
-  // After parsing. If the workload is a job file, its keys stand in for the flags that were left out.
+  // After parsing. If the workload is a job file, its keys stand in for the flags that were left
+  // out.
   void read_job_file(CLI::App& command);
 
   // `arguments` are for the processes that it may start. Returns the exit status.

@@ -22,7 +22,8 @@ class Podctl {
     app.description("Watches, feeds and breaks your podemu pods and jobs.");
     app.require_subcommand(0, 1)->fallthrough();
     app.add_option("--job", job_, "The job's name, if there are several");
-    app.add_option("--controller", address_, "Its address, if there are several")->type_name("ADDRESS");
+    app.add_option("--controller", address_, "Its address, if there are several")
+        ->type_name("ADDRESS");
     app.add_flag("--json", json_, "Print JSON");
     const auto command = [&](const char* name, const char* help, std::function<void()> act,
                              const char* argument = nullptr, const char* about = "") {
@@ -30,35 +31,54 @@ class Podctl {
       if (argument != nullptr) added->add_option(argument, argument_, about)->required();
       return added;
     };
-    const auto about_a_job = [&](CLI::App* added) { added->add_option("JOB", job_, "The job's name"); };
+    const auto about_a_job = [&](CLI::App* added) {
+      added->add_option("JOB", job_, "The job's name");
+    };
     constexpr const char* kPart = "Such as pod/cube:41 or pod/host:41:7";
 
     command("status", "The pod, its jobs and their faults", [&] { show_status(); });
     command("jobs", "A line for each job", [&] { show_jobs(); });
     command("faults", "The faults that are active or to come", [&] { show_faults(); });
     command("pod", "Who has which cubes; with --json, the cross-connects too", [&] { show_pod(); });
-    command("events", "What has happened", [&] { show_events(); })
-        ->add_flag("-f,--follow", flag_, "Go on as more happens");
-    command("submit", "Queue a job on `podemu serve`", [&] { submit(); }, "FILE", "A job file")
+    command("events", "What has happened", [&] {
+      show_events();
+    })->add_flag("-f,--follow", flag_, "Go on as more happens");
+    command(
+        "submit", "Queue a job on `podemu serve`", [&] { submit(); }, "FILE", "A job file")
         ->add_flag("--wait", flag_, "Wait for its end");
-    about_a_job(command("cancel", "End a job after the step in hand", [&] { print(client().cancel(job_)); }));
-    about_a_job(command("release", "Let a job go on from a hold", [&] { print(client().release(job_)); }));
-    about_a_job(command("report", "The JSON report of a job that has ended", [&] { show_report(); }));
-    about_a_job(command("export", "Print a drill that gives a job's run again", [&] { show_drill(); }));
-    CLI::App* rewire = command("rewire", "Give a running job another shape", [&] { this->rewire(); });
-    rewire->add_option("SLICE,--slice", argument_, "Such as 4x4x8-twisted, now or @step=N or @t=TIME");
+    about_a_job(command("cancel", "End a job after the step in hand",
+                        [&] { print(client().cancel(job_)); }));
+    about_a_job(
+        command("release", "Let a job go on from a hold", [&] { print(client().release(job_)); }));
+    about_a_job(
+        command("report", "The JSON report of a job that has ended", [&] { show_report(); }));
+    about_a_job(
+        command("export", "Print a drill that gives a job's run again", [&] { show_drill(); }));
+    CLI::App* rewire =
+        command("rewire", "Give a running job another shape", [&] { this->rewire(); });
+    rewire->add_option("SLICE,--slice", argument_,
+                       "Such as 4x4x8-twisted, now or @step=N or @t=TIME");
     rewire->add_option("--wiring", wiring_, "A CSV file of cables")->type_name("FILE");
-    command("fail", "Start a fault, now or @step=N or @t=TIME", [&] { fail(); }, "FAULT",
-            "Such as link:1,0,0:+y, ocs:x5, chip:1,0,0, slow-chip:1,0,0:0.5 or pod/cube:41");
-    CLI::App* heal = command("heal", "Heal a fault, now or @step=N or @t=TIME", [&] { this->heal(); });
+    command(
+        "fail", "Start a fault, now or @step=N or @t=TIME", [&] { fail(); }, "FAULT",
+        "Such as link:1,0,0:+y, ocs:x5, chip:1,0,0, slow-chip:1,0,0:0.5 or pod/cube:41");
+    CLI::App* heal =
+        command("heal", "Heal a fault, now or @step=N or @t=TIME", [&] { this->heal(); });
     heal->add_option("FAULT", argument_, "Its spelling or its id")
-        ->excludes(heal->add_flag("--all", flag_, "All of the pod's, or with --job all of that job's"));
-    command("drain", "Move jobs off a part, and keep them off", [&] { print(client().drain(argument_)); }, "PART", kPart);
-    command("repair", "Heal every fault of a part", [&] { print(client().repair(argument_)); }, "PART", kPart);
-    command("return", "Put a drained part back, if it passes preflight",
-            [&] { print(client().return_to_service(argument_)); }, "PART", kPart);
-    command("drill", "Play a drill, and judge it", [&] { status_ = run_drill(argument_, standing(), json_); },
-            "FILE", "A drill file");
+        ->excludes(
+            heal->add_flag("--all", flag_, "All of the pod's, or with --job all of that job's"));
+    command(
+        "drain", "Move jobs off a part, and keep them off",
+        [&] { print(client().drain(argument_)); }, "PART", kPart);
+    command(
+        "repair", "Heal every fault of a part", [&] { print(client().repair(argument_)); }, "PART",
+        kPart);
+    command(
+        "return", "Put a drained part back, if it passes preflight",
+        [&] { print(client().return_to_service(argument_)); }, "PART", kPart);
+    command(
+        "drill", "Play a drill, and judge it",
+        [&] { status_ = run_drill(argument_, standing(), json_); }, "FILE", "A drill file");
   }
 
   int status() const { return status_; }
@@ -75,7 +95,8 @@ class Podctl {
   }
 
   std::optional<ControllerClient> standing() const {
-    for (const ControllerClient& client : address_.empty() ? ControllerClient::find_all() : clients()) {
+    for (const ControllerClient& client :
+         address_.empty() ? ControllerClient::find_all() : clients()) {
       if (client.describe_pod().is_standing()) return client;
     }
     return std::nullopt;
@@ -111,7 +132,9 @@ class Podctl {
     return {list.jobs().begin(), list.jobs().end()};
   }
 
-  void print(const auto& answer) const { print_result(json_ ? to_text(as_json(answer)) : as_text(answer)); }
+  void print(const auto& answer) const {
+    print_result(json_ ? to_text(as_json(answer)) : as_text(answer));
+  }
 
   void show_status() const {
     Json json{{"jobs", Json::array()}, {"faults", Json::array()}, {"warnings", Json::array()}};
@@ -123,7 +146,8 @@ class Podctl {
       for (const v1::FaultStatus& fault : pod.faults()) json["faults"].push_back(as_json(fault));
       for (const std::string& warning : pod.warnings()) json["warnings"].push_back(warning);
       const bool is_of_one_job = !pod.is_standing() || !job_.empty();
-      text += (is_of_one_job && !jobs.empty() ? as_text(jobs[0]) : job_table(jobs)) + "\n" + as_text(pod);
+      text += (is_of_one_job && !jobs.empty() ? as_text(jobs[0]) : job_table(jobs)) + "\n" +
+              as_text(pod);
       if (!pod.faults().empty()) text += fault_table({pod.faults().begin(), pod.faults().end()});
     }
     print_result(json_ ? to_text(json) : text);
@@ -133,15 +157,18 @@ class Podctl {
     Json json{{"jobs", Json::array()}};
     std::vector<v1::JobStatus> all;
     for (const ControllerClient& client : chosen_clients()) {
-      for (const v1::JobStatus& job : jobs_of(client, true)) json["jobs"].push_back(as_json(all.emplace_back(job)));
+      for (const v1::JobStatus& job : jobs_of(client, true))
+        json["jobs"].push_back(as_json(all.emplace_back(job)));
     }
     print_result(json_ ? to_text(json) : job_table(all));
   }
 
   void show_faults() const {
     v1::FaultList list;
-    for (const ControllerClient& client : chosen_clients()) list.mutable_faults()->MergeFrom(client.describe_pod().faults());
-    print_result(json_ ? to_text(as_json(list)) : fault_table({list.faults().begin(), list.faults().end()}));
+    for (const ControllerClient& client : chosen_clients())
+      list.mutable_faults()->MergeFrom(client.describe_pod().faults());
+    print_result(json_ ? to_text(as_json(list))
+                       : fault_table({list.faults().begin(), list.faults().end()}));
   }
 
   void show_pod() const {
@@ -178,7 +205,8 @@ class Podctl {
 
   void show_report() const {
     const v1::JobStatus job = client().status(job_);
-    if (job.report().empty()) throw JobFailure("job {} has no report; its state is {}", job.name(), job.state());
+    if (job.report().empty())
+      throw JobFailure("job {} has no report; its state is {}", job.name(), job.state());
     print_result(job.report());
   }
 
@@ -186,8 +214,9 @@ class Podctl {
     const v1::JobStatus job = client().status(job_);
     if (job.spec().empty())
       throw BadInput("job {} is a program of your own, which no drill can start", job.name());
-    print_result(drill_text(from_wire(job.spec()), from_wire(job.history()),
-                            job.report().empty() ? "" : Json::parse(job.report()).at("report_digest")));
+    print_result(
+        drill_text(from_wire(job.spec()), from_wire(job.history()),
+                   job.report().empty() ? "" : Json::parse(job.report()).at("report_digest")));
   }
 
   void rewire() const {
@@ -226,7 +255,8 @@ int podctl_main(CLI::App& app, int argc, char** argv) {
   podctl.add_to(app);
   app.parse(argc, argv);
   if (app.get_subcommands().empty())
-    throw BadInput("say status, jobs, events, submit, fail, heal, rewire, cancel or drill; see --help");
+    throw BadInput(
+        "say status, jobs, events, submit, fail, heal, rewire, cancel or drill; see --help");
   return podctl.status();
 }
 

@@ -17,7 +17,8 @@ class ServeCommand {
     command.add_option("--pod", pod_, "A YAML file of a smaller pod")->type_name("FILE");
     command.add_option("--state", options_.folder, "For its state and jobs (pod, in PODEMU_HOME)")
         ->type_name("DIR");
-    command.add_option("--max-processes", options_.most_processes, "Of all submitted jobs together")
+    command
+        .add_option("--max-processes", options_.most_processes, "Of all submitted jobs together")
         ->check(CLI::PositiveNumber)
         ->capture_default_str();
     command.add_flag("--quiet", quiet_, "Print no events");
@@ -57,7 +58,8 @@ int podemu_main(CLI::App& app, int argc, char** argv) {
 
   if (run->parsed()) return job.run(*run, {argv + 1, argv + argc});
   if (app.get_subcommands().empty())
-    throw BadInput("say `run`, `predict`, `topo` or `serve`, like `podemu run transformer`; see --help");
+    throw BadInput(
+        "say `run`, `predict`, `topo` or `serve`, like `podemu run transformer`; see --help");
   if (launch_rank().process != 0) return kDone;
   if (predict->parsed()) job.predict(*predict);
   if (topo->parsed()) survey.run();

@@ -32,7 +32,8 @@ std::string cubes_of(const v1::JobStatus& job) {
   std::vector<std::string> runs;
   for (int i = 0, end = 0; i < job.cubes_size(); i = end) {
     const int first = job.cubes(i);
-    for (end = i + 1; first >= 0 && end < job.cubes_size() && job.cubes(end) == first + end - i;) ++end;
+    for (end = i + 1; first >= 0 && end < job.cubes_size() && job.cubes(end) == first + end - i;)
+      ++end;
     runs.push_back(first < 0 ? "?" : std::to_string(first));
     if (end - i > 1) runs.back() += fmt::format("-{}", job.cubes(end - 1));
   }
@@ -107,19 +108,21 @@ Json as_json(const v1::PodStatus& pod) {
     Json pairs = Json::array();
     for (int i = 0; i + 1 < optical.cross_connects_size(); i += 2)
       pairs.push_back({optical.cross_connects(i), optical.cross_connects(i + 1)});
-    json["switches"].push_back({{"name", optical.name()}, {"up", optical.is_up()}, {"cross_connects", pairs}});
+    json["switches"].push_back(
+        {{"name", optical.name()}, {"up", optical.is_up()}, {"cross_connects", pairs}});
   }
   return json;
 }
 
 Json as_json(const v1::Event& event) {
-  return {{"id", event.id()},
-          {"unix_milliseconds", event.unix_milliseconds()},
-          {"kind", event.kind()},
-          {"job", event.job()},
-          {"step", event.has_step() ? Json(event.step()) : Json()},
-          {"emulated_seconds", event.has_emulated_seconds() ? Json(event.emulated_seconds()) : Json()},
-          {"text", event.text()}};
+  return {
+      {"id", event.id()},
+      {"unix_milliseconds", event.unix_milliseconds()},
+      {"kind", event.kind()},
+      {"job", event.job()},
+      {"step", event.has_step() ? Json(event.step()) : Json()},
+      {"emulated_seconds", event.has_emulated_seconds() ? Json(event.emulated_seconds()) : Json()},
+      {"text", event.text()}};
 }
 
 std::string as_text(const v1::FaultStatus& fault) {
@@ -144,8 +147,9 @@ std::string as_text(const v1::JobStatus& job) {
   const auto add = [&](const std::string& line) { text += "  " + line + "\n"; };
   if (!job.error().empty()) add(job.error());
   if (job.cubes_size() > 0) {
-    add(fmt::format("on cube{} {}{}", job.cubes_size() > 1 ? "s" : "", cubes_of(job),
-                    job.has_standby_cube() ? fmt::format(", standby on cube {}", job.standby_cube()) : ""));
+    add(fmt::format(
+        "on cube{} {}{}", job.cubes_size() > 1 ? "s" : "", cubes_of(job),
+        job.has_standby_cube() ? fmt::format(", standby on cube {}", job.standby_cube()) : ""));
   }
   if (progress.has_loss()) add(fmt::format("loss {:.4f}", progress.loss()));
   if (progress.emulated_seconds() > 0) {
@@ -171,21 +175,25 @@ std::string as_text(const v1::PodStatus& pod) {
   return text;
 }
 
-std::string event_heading() { return event_line("HOST TIME", "JOB", "STEP", "EMULATED", "KIND", "WHAT"); }
+std::string event_heading() {
+  return event_line("HOST TIME", "JOB", "STEP", "EMULATED", "KIND", "WHAT");
+}
 
 std::string as_text(const v1::Event& event) {
   const int64_t time = event.unix_milliseconds();
-  return event_line(fmt::format("{:%T}.{:03}", fmt::localtime(time / 1000), time % 1000), event.job(),
-                    event.has_step() ? std::to_string(event.step()) : "",
-                    event.has_emulated_seconds() ? seconds(event.emulated_seconds()) : "", event.kind(),
-                    event.text());
+  return event_line(fmt::format("{:%T}.{:03}", fmt::localtime(time / 1000), time % 1000),
+                    event.job(), event.has_step() ? std::to_string(event.step()) : "",
+                    event.has_emulated_seconds() ? seconds(event.emulated_seconds()) : "",
+                    event.kind(), event.text());
 }
 
 std::string job_table(const std::vector<v1::JobStatus>& jobs) {
-  std::vector<Row> rows{{"JOB", "STATE", "PRIORITY", "WORKLOAD", "SLICE", "CUBES", "STEPS", "EMULATED", "NOTE"}};
+  std::vector<Row> rows{
+      {"JOB", "STATE", "PRIORITY", "WORKLOAD", "SLICE", "CUBES", "STEPS", "EMULATED", "NOTE"}};
   for (const v1::JobStatus& job : jobs) {
-    rows.push_back({job.name(), job.state(), std::to_string(job.priority()), job.workload(), job.slice(),
-                    cubes_of(job), steps_of(job), seconds(job.progress().emulated_seconds()),
+    rows.push_back({job.name(), job.state(), std::to_string(job.priority()), job.workload(),
+                    job.slice(), cubes_of(job), steps_of(job),
+                    seconds(job.progress().emulated_seconds()),
                     job.is_rerouted() ? "rerouted" : excerpt(job.error())});
   }
   return jobs.empty() ? "no jobs\n" : table(rows);
@@ -194,8 +202,9 @@ std::string job_table(const std::vector<v1::JobStatus>& jobs) {
 std::string fault_table(const std::vector<v1::FaultStatus>& faults) {
   std::vector<Row> rows{{"ID", "STATE", "PART", "NOTICED", "JOB", "AS GIVEN", "HEALS"}};
   for (const v1::FaultStatus& fault : faults) {
-    rows.push_back({std::to_string(fault.id()), fault.state(), fault.part(), fault.is_known() ? "yes" : "no",
-                    fault.job(), fault.job().empty() ? "" : fault.target() + fault.onset(), fault.repair()});
+    rows.push_back({std::to_string(fault.id()), fault.state(), fault.part(),
+                    fault.is_known() ? "yes" : "no", fault.job(),
+                    fault.job().empty() ? "" : fault.target() + fault.onset(), fault.repair()});
   }
   return faults.empty() ? "no faults\n" : table(rows);
 }
@@ -206,7 +215,8 @@ std::string cube_table(const v1::PodStatus& pod) {
     const v1::CubeStatus& cube = pod.cubes(number);
     if (cube.used_chips() + cube.sick_chips() == 0) continue;
     rows.push_back({std::to_string(number), std::to_string(cube.used_chips()),
-                    std::to_string(cube.sick_chips()), fmt::format("{}", fmt::join(cube.jobs(), " "))});
+                    std::to_string(cube.sick_chips()),
+                    fmt::format("{}", fmt::join(cube.jobs(), " "))});
   }
   return rows.size() > 1 ? table(rows) : "";
 }

@@ -22,8 +22,8 @@ constexpr int64_t kMostLayers = 1024;
 
 void WorkloadFlags::add_to(CLI::App& command) {
   command.add_option("WORKLOAD", name_, fmt::format("{}; or a job file, FILE.yaml", kWorkloads))
-->required()
-->transform([](const std::string& name) { return is_yaml(name) ? name : lowercase(name); });
+      ->required()
+      ->transform([](const std::string& name) { return is_yaml(name) ? name : lowercase(name); });
   command.add_option("--seed", seed_, "Of the generated data and first weights")
       ->type_name("N")
       ->capture_default_str();

@@ -51,8 +51,8 @@ struct Carriage {
   const Routes* routes = nullptr;
   const Spread* spread = nullptr;  // Null if all keep to the table.
 
-  // Calls visit(Portion) at least once. A branch's share is taken of a stream's running total, so the
-  // parts of single rounds add up to exactly those of the rounds together.
+  // Calls visit(Portion) at least once. A branch's share is taken of a stream's running total, so
+  // the parts of single rounds add up to exactly those of the rounds together.
   void for_each_part(int phase, const Transfer& transfer, Path& scratch, auto visit) const {
     int64_t first = 0;
     if (spread != nullptr && !spread->phases[phase].empty()) {

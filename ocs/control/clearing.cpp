@@ -44,7 +44,8 @@ class Planner {
         next.clearing.site.cubes[slot] = cube;
         next.clearing.site.corner = corner;
         next.floor.add(berth, job_.room, Tenant::Kind::Slice, job_.id());
-        if (!std::ranges::all_of(tenants, [&](const Tenant& it) { return evict(it, next); })) continue;
+        if (!std::ranges::all_of(tenants, [&](const Tenant& it) { return evict(it, next); }))
+          continue;
         if (tenants.empty()) return next;
         if (!best || next.cost < best->cost) best = std::move(next);
       }

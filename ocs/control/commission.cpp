@@ -17,8 +17,8 @@ using Verdicts = std::map<int, std::string>;  // By the id of a fault: what gave
 Verdicts preflight(const Ledger& ledger, const Footprint& slice, auto is_tested) {
   const Hardware hardware;
   const std::vector<Finding> findings = diagnose(
-      observe(ledger.active_faults(), slice, preflight_exercise(slice.topology()), hardware.ici), slice,
-      hardware);
+      observe(ledger.active_faults(), slice, preflight_exercise(slice.topology()), hardware.ici),
+      slice, hardware);
   Verdicts verdicts;
   for (const PodFault& record : ledger.faults()) {
     const Fault* fault = record.if_active();
@@ -79,11 +79,13 @@ std::optional<int> commission(Ledger& ledger, Holding& holding, const Footprint&
 
 std::vector<Fault> inspect(Ledger& ledger, const Part& part) {
   const Footprint cube(std::make_shared<Topology>(parse_slice("4x4x4")), {{part.chip.cube}});
-  const Verdicts verdicts = preflight(
-      ledger, cube, [&](const Part& faulty) { return part.contains(faulty) || faulty.contains(part); });
+  const Verdicts verdicts = preflight(ledger, cube, [&](const Part& faulty) {
+    return part.contains(faulty) || faulty.contains(part);
+  });
   make_known(ledger, verdicts, 0);
   std::vector<Fault> faults;
-  for (const auto& verdict : verdicts) faults.push_back(*ledger.faults()[verdict.first - 1].if_active());
+  for (const auto& verdict : verdicts)
+    faults.push_back(*ledger.faults()[verdict.first - 1].if_active());
   return faults;
 }
 

@@ -113,11 +113,11 @@ v1::JobStatus Controller::submit(const v1::Enrolment& enrolment) {
   int id = 0;
   const Lock lock = transact([&] {
     if (enrolment.processes() > options_.most_processes) {
-      throw BadInput("the job has {} processes, and this controller runs at most {}; set `processes`",
-                     enrolment.processes(), options_.most_processes);
+      throw BadInput(
+          "the job has {} processes, and this controller runs at most {}; set `processes`",
+          enrolment.processes(), options_.most_processes);
     }
     id = podemu::enrol(ledger_, enrolment, true);
-    
   });
   return job_status(ledger_, ledger_.job(id));
 }

@@ -11,7 +11,6 @@
 #include "ocs/control/floor.h"
 #include "ocs/control/scheduler.h"
 
-
 namespace podemu {
 namespace {
 
@@ -80,7 +79,8 @@ void activate(Ledger& ledger, int id, const Fault& fault) {
   record.fault = fault;
   record.state = FaultState::Active;
   record.is_known = fault.is_evident();
-  if (fault.kind == Fault::Kind::Miswire) ledger.board().swap_fibres(fault.part.optical, fault.ports);
+  if (fault.kind == Fault::Kind::Miswire)
+    ledger.board().swap_fibres(fault.part.optical, fault.ports);
   ledger.record("fault", fmt::format("{} is in effect (fault {})", to_string(fault), id));
 }
 
@@ -135,7 +135,8 @@ int find_fault(const Ledger& ledger, const std::string& target, const std::strin
     }
     if (ids.size() == 1) return ids[0];
     if (ids.size() > 1)
-      throw BadInput("{} has the faults {}; heal one by its number", target, fmt::join(ids, " and "));
+      throw BadInput("{} has the faults {}; heal one by its number", target,
+                     fmt::join(ids, " and "));
     if (job_name.empty() && ledger.live_jobs().size() != 1)
       throw BadInput("{} has no fault left to heal", target);
   }
@@ -197,12 +198,14 @@ int order_heal(Ledger& ledger, const v1::FaultRequest& request) {
     return id;
   }
   const bool has_a_clock = request.job().empty() && ledger.live_jobs().contains(record.job);
-  const JobRecord& job = has_a_clock ? ledger.job(record.job) : job_for_faults(ledger, request.job());
+  const JobRecord& job =
+      has_a_clock ? ledger.job(record.job) : job_for_faults(ledger, request.job());
   const auto entry = std::ranges::find_if(job.journal.entries(), [&](const Entry& it) {
     return job.fault_id(it) == id && !it.is_over();
   });
   if (entry == job.journal.entries().end())
-    throw BadInput("fault {} is not on the clock of job {}; heal it without a trigger", id, job.name());
+    throw BadInput("fault {} is not on the clock of job {}; heal it without a trigger", id,
+                   job.name());
   ledger.amend_job(job.id()).journal.amend(entry->id).repair = order.trigger;
   return id;
 }
@@ -225,7 +228,8 @@ std::vector<int> repair(Ledger& ledger, const Part& part) {
 
 void drain(Ledger& ledger, const Part& part) {
   if (!part.is_in_cube())
-    throw BadInput("every cube has cables through {}, so no job can be moved off it", to_string(part));
+    throw BadInput("every cube has cables through {}, so no job can be moved off it",
+                   to_string(part));
   if (std::ranges::count(ledger.drained(), part) > 0)
     throw BadInput("{} is drained already", to_string(part));
   ledger.amend_drained().push_back(part);
@@ -275,14 +279,16 @@ void spread_faults(Ledger& ledger) {
     }
     std::set<int> told;
     for (const Entry& entry : job.journal.entries()) {
-      if (entry.state == FaultState::Scheduled || entry.afflicts()) told.insert(job.fault_id(entry));
+      if (entry.state == FaultState::Scheduled || entry.afflicts())
+        told.insert(job.fault_id(entry));
     }
     for (const PodFault* record : active) {
       const Fault& fault = *record->if_active();
       if (told.contains(record->id) || !fault.moved(real, real)) continue;
-      ledger.order(id, {.target = to_string(fault),
-                        .onset = job.facts.has_begun() ? Trigger::now() : Trigger{}},
-                   record->id);
+      ledger.order(
+          id,
+          {.target = to_string(fault), .onset = job.facts.has_begun() ? Trigger::now() : Trigger{}},
+          record->id);
     }
   }
 }

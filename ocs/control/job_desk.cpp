@@ -48,10 +48,11 @@ void attach(Ledger& ledger, JobRecord& job, const v1::JobUpdate::Attach& request
     facts.set_restart_entry(std::ssize(job.journal.entries()));
   }
   // If it was lost on its way out, the scheduler tells it again.
-  facts.set_is_leaving(facts.is_leaving() && std::ranges::any_of(job.journal.entries(), [](const Entry& entry) {
-    return entry.state == FaultState::Scheduled && entry.onset.kind == Trigger::Kind::Now &&
-           (entry.kind == Entry::Kind::Move || entry.kind == Entry::Kind::Preempt);
-  }));
+  facts.set_is_leaving(
+      facts.is_leaving() && std::ranges::any_of(job.journal.entries(), [](const Entry& entry) {
+        return entry.state == FaultState::Scheduled && entry.onset.kind == Trigger::Kind::Now &&
+               (entry.kind == Entry::Kind::Move || entry.kind == Entry::Kind::Preempt);
+      }));
   facts.set_has_crashed(false);
   facts.set_holds_at(0);
   ledger.record("start", counted(facts.enrolment().processes(), "process") + " joined", job.id());
@@ -62,14 +63,16 @@ void lose(Ledger& ledger, JobRecord& job, const std::string& how) {
   facts.set_lead(0);
   facts.set_has_crashed(true);
   facts.set_fruitless_restarts(facts.fruitless_restarts() + 1);
-  const std::string what = fmt::format("{} in step {}", how, facts.position().progress().steps_done());
+  const std::string what =
+      fmt::format("{} in step {}", how, facts.position().progress().steps_done());
   if (facts.is_stopping()) return ledger.end_job(job.id(), "cancelled");
   if (job.facts.enrolment().is_series()) return fail_job(ledger, job.id(), what);
   if (job.recovery() == Recovery::Reroute)
     return fail_job(ledger, job.id(), what + ", and --recovery reroute allows no restart");
   if (facts.fruitless_restarts() > kMostFruitlessRestarts) {
-    return fail_job(ledger, job.id(),
-                    fmt::format("{}, and {} restarts got no further", what, kMostFruitlessRestarts));
+    return fail_job(
+        ledger, job.id(),
+        fmt::format("{}, and {} restarts got no further", what, kMostFruitlessRestarts));
   }
   ledger.record("alarm", what + "; the job will be restarted", job.id());
 }
@@ -78,7 +81,8 @@ void rewire(Ledger& ledger, JobRecord& job, const v1::Topology& wiring) {
   const auto topology = std::make_shared<const Topology>(from_wire(wiring));
   if (!job.is_placed() || topology->chips() != job.journal.topology().chips())
     throw BadInput("job {} does not have the chips of {}", job.name(), topology->name());
-  const std::optional<int> made = commission(ledger, job.slice, {topology, job.slice.site}, job.id());
+  const std::optional<int> made =
+      commission(ledger, job.slice, {topology, job.slice.site}, job.id());
   if (!made) return job.facts.set_refusal("discovery found a miswired port");
   job.journal.take_shape(topology);
   ledger.record("rewire",
@@ -157,8 +161,8 @@ int enrol(Ledger& ledger, const v1::Enrolment& enrolment, bool is_submitted) {
     job.facts.add_fault_ids(entry.is_fault() ? ledger.add_fault({.job = job.id()}) : 0);
   const JobRecord& added = ledger.add_job(std::move(job));
   ledger.record("submit",
-                fmt::format("{} on {}, priority {}", kept.workload(), added.journal.topology().name(),
-                            added.priority()),
+                fmt::format("{} on {}, priority {}", kept.workload(),
+                            added.journal.topology().name(), added.priority()),
                 added.id());
   return added.id();
 }
@@ -177,7 +181,8 @@ int order_rewire(Ledger& ledger, const v1::RewireRequest& request) {
   RewireSpelling spelling(request.slice());
   if (spelling.file.empty() == request.has_wiring())
     throw BadInput("send a wiring if and only if the slice names a file");
-  if (spelling.when.trigger.kind == Trigger::Kind::FromStart) spelling.when.trigger = Trigger::now();
+  if (spelling.when.trigger.kind == Trigger::Kind::FromStart)
+    spelling.when.trigger = Trigger::now();
   Topology topology = request.has_wiring() ? from_wire(request.wiring()) : spelling.topology();
   require_wirable(topology);
   Journal journal = job.journal;

@@ -51,12 +51,14 @@ const JobRecord& Ledger::job_called(const std::string& name) const {
     if (ended->second.name() == name) return ended->second;
   }
   if (!name.empty()) {
-    throw BadInput("no job is called '{}'; {}{}", excerpt(name),
-                   names.empty() ? "the pod is idle" : "these are running: ", fmt::join(names, ", "));
+    throw BadInput(
+        "no job is called '{}'; {}{}", excerpt(name),
+        names.empty() ? "the pod is idle" : "these are running: ", fmt::join(names, ", "));
   }
   if (names.empty())
     throw BadInput("the pod has no job; submit one, or name a part of the pod, like pod/cube:41");
-  throw BadInput("several jobs are running ({}); choose one with --job NAME", fmt::join(names, ", "));
+  throw BadInput("several jobs are running ({}); choose one with --job NAME",
+                 fmt::join(names, ", "));
 }
 
 void Ledger::release(Holding& holding) {
@@ -134,7 +136,8 @@ void Ledger::close_changes() {
     JobRecord& job = jobs_.at(id);
     ++job.revision;
     job.entry_revisions.resize(job.journal.entries().size());
-    for (const int entry : job.journal.take_amended()) job.entry_revisions[entry - 1] = job.revision;
+    for (const int entry : job.journal.take_amended())
+      job.entry_revisions[entry - 1] = job.revision;
   }
 }
 

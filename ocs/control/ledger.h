@@ -21,7 +21,9 @@ struct PodFault {
   bool is_known = false;  // The scheduler sees no others.
   int job = 0;            // On whose clock it fires, if any's.
 
-  const Fault* if_active() const { return state == FaultState::Active && fault ? &*fault : nullptr; }
+  const Fault* if_active() const {
+    return state == FaultState::Active && fault ? &*fault : nullptr;
+  }
   bool is_over() const { return state == FaultState::Healed || state == FaultState::Cancelled; }
 };
 

@@ -148,7 +148,8 @@ class Pass {
         victims.push_back(&other);
       }
     }
-    std::ranges::sort(victims, {}, [](const JobRecord* it) { return std::pair(it->priority(), -it->id()); });
+    std::ranges::sort(victims, {},
+                      [](const JobRecord* it) { return std::pair(it->priority(), -it->id()); });
     size_t needed = 0;
     for (; needed < victims.size() && short_by > 0; ++needed)
       short_by -= processes_of(*victims[needed]);
@@ -156,7 +157,8 @@ class Pass {
                            plan_clearing(ledger_, floor_, job, false);
     // A job that could not run anyway holds up nobody.
     is_short_of_processes_ = has_chips;
-    for (size_t i = 0; has_chips && short_by <= 0 && i < needed; ++i) preempt(victims[i]->id(), job);
+    for (size_t i = 0; has_chips && short_by <= 0 && i < needed; ++i)
+      preempt(victims[i]->id(), job);
   }
 
   void drop_standby(int id, const std::string& reason) {
@@ -197,7 +199,8 @@ bool vacate(Ledger& ledger, int id, const v1::JobUpdate::Vacate& request) {
   JobRecord& job = ledger.amend_job(id);
   Site rest = job.slice.site;
   for (const int slot : request.slots()) {
-    if (slot < 0 || slot >= job.room.cubes) throw BadInput("job {} has no cube {}", job.name(), slot);
+    if (slot < 0 || slot >= job.room.cubes)
+      throw BadInput("job {} has no cube {}", job.name(), slot);
     rest.cubes[slot] = Site::kVacant;
   }
   const bool has_standby = request.wants_standby() && job.standby.site.is_complete() &&

@@ -45,7 +45,8 @@ v1::FaultStatus fault_status(const Ledger& ledger, int fault) {
   if (record.job == 0) return status_of(record, nullptr, nullptr);
   const JobRecord& job = ledger.job(record.job);
   const auto& ids = job.facts.fault_ids();
-  return status_of(record, &job, &job.journal.entries()[std::ranges::find(ids, fault) - ids.begin()]);
+  return status_of(record, &job,
+                   &job.journal.entries()[std::ranges::find(ids, fault) - ids.begin()]);
 }
 
 v1::JobStatus job_status(const Ledger& ledger, const JobRecord& job, bool in_full) {
@@ -72,15 +73,18 @@ v1::JobStatus job_status(const Ledger& ledger, const JobRecord& job, bool in_ful
   status.set_is_rerouted(is_rerouted(job));
   status.set_error(job.facts.end().error());
   status.set_folder(enrolment.folder());
-  if (job.facts.holds_at() != 0) status.set_held_at(to_string(job.journal.entry(job.facts.holds_at()).onset));
+  if (job.facts.holds_at() != 0)
+    status.set_held_at(to_string(job.journal.entry(job.facts.holds_at()).onset));
   if (!in_full) return status;
 
   status.set_report(job.facts.end().report());
   *status.mutable_spec() = enrolment.spec();
   std::vector<Setting> history = job.journal.history();
   const std::string& time = job.facts.position().time();
-  if (!time.empty() && job.facts.end().error().empty()) history.push_back({"event", "stop@t=" + time});
-  *status.mutable_history() = status.report().empty() ? to_wire(history) : job.facts.end().history();
+  if (!time.empty() && job.facts.end().error().empty())
+    history.push_back({"event", "stop@t=" + time});
+  *status.mutable_history() =
+      status.report().empty() ? to_wire(history) : job.facts.end().history();
   return status;
 }
 
@@ -116,7 +120,7 @@ v1::PodStatus pod_status(const Ledger& ledger) {
   }
   for (const Part& part : ledger.drained()) status.add_drained(to_string(part));
   if (const auto warning = rerouting_warning(ledger)) status.add_warnings(*warning);
-  
+
   return status;
 }
 

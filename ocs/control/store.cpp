@@ -82,8 +82,9 @@ Store::Store(const std::filesystem::path& file) try
                                                    SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE)) {
   const int version = database_->execAndGet("PRAGMA user_version").getInt();
   if (version > kVersion) {
-    throw BadInput("{} has version {} of the controller's state, and this podemu knows {}; upgrade it",
-                   file.string(), version, kVersion);
+    throw BadInput(
+        "{} has version {} of the controller's state, and this podemu knows {}; upgrade it",
+        file.string(), version, kVersion);
   }
   database_->exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
   if (version == kVersion) return;
@@ -127,7 +128,8 @@ void Store::save(const Ledger& ledger) try {
     put(*database_, "pod", 1, pod);
   }
   for (const int id : changes.jobs) put(*database_, "jobs", id, stored(ledger.job(id)));
-  for (const int id : changes.faults) put(*database_, "faults", id, stored(ledger.faults()[id - 1]));
+  for (const int id : changes.faults)
+    put(*database_, "faults", id, stored(ledger.faults()[id - 1]));
   const std::deque<v1::Event>& events = ledger.events();
   for (size_t i = events.size() - changes.events; i < events.size(); ++i)
     put(*database_, "events", events[i].id(), events[i]);

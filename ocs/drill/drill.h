@@ -26,7 +26,8 @@ struct Drill {
     std::string verb;
     std::string target;
     std::string job;
-    std::map<std::string, std::string> gates;  // By job: a trigger to hold at, `waiting` or `ended`.
+    std::map<std::string, std::string>
+        gates;  // By job: a trigger to hold at, `waiting` or `ended`.
   };
 
   std::string name;

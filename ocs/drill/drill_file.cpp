@@ -95,7 +95,8 @@ class DrillReader {
       } else if (field.key == "at") {
         when = &field;
       } else if (!is_verb) {
-        throw file_.unknown(field, fmt::format("job, at, and one of {} or random", fmt::join(kVerbs, ", ")));
+        throw file_.unknown(
+            field, fmt::format("job, at, and one of {} or random", fmt::join(kVerbs, ", ")));
       } else if (!std::exchange(action.verb, field.key).empty()) {
         throw file_.error(field.place, "an entry does one thing; begin another with `- `");
       } else if (field.key == "random") {
@@ -104,8 +105,10 @@ class DrillReader {
         action.target = file_.text(field.value);
       }
     }
-    if (action.verb.empty()) throw file_.error(node, "say what to do, like `fail: chip:1,0,0@step=3`");
-    if (random != nullptr && when != nullptr) throw file_.error(when->place, "random faults take no `at`");
+    if (action.verb.empty())
+      throw file_.error(node, "say what to do, like `fail: chip:1,0,0@step=3`");
+    if (random != nullptr && when != nullptr)
+      throw file_.error(when->place, "random faults take no `at`");
     if (random != nullptr) return read_random(*random, job_called(action.job, node));
     if (when != nullptr && when->value.IsMap()) {
       for (const Field& gate : file_.fields(when->value))
@@ -132,8 +135,8 @@ class DrillReader {
 
     if (verb < kFlags.size() && !is_physical(lowercase(action.target))) {
       const bool has_one_gate = action.gates.size() == 1;
-      Drill::Job& job =
-          job_called(action.job.empty() && has_one_gate ? action.gates.begin()->first : action.job, node);
+      Drill::Job& job = job_called(
+          action.job.empty() && has_one_gate ? action.gates.begin()->first : action.job, node);
       action.job = job.name;
       const bool is_own = has_one_gate && action.gates.begin()->first == job.name &&
                           action.gates.begin()->second.starts_with('@');
@@ -152,7 +155,8 @@ class DrillReader {
     for (const auto& [name, gate] : action.gates) {
       std::vector<Setting>& settings = job_called(name, node).settings;
       const Setting hold{"event", "hold" + gate};
-      if (gate.starts_with('@') && std::ranges::count(settings, hold) == 0) settings.push_back(hold);
+      if (gate.starts_with('@') && std::ranges::count(settings, hold) == 0)
+        settings.push_back(hold);
     }
     drill_.actions.push_back(std::move(action));
   }
@@ -163,7 +167,8 @@ class DrillReader {
       return std::make_shared<Topology>(parse_slice(shape.empty() ? kDefaultSlice : shape));
     }));
     const int64_t steps = parse_count(value_of(job.settings, "steps")).value_or(0);
-    if (steps < 2) throw file_.error(random.place, "for random faults, give the job `steps`, 2 or more");
+    if (steps < 2)
+      throw file_.error(random.place, "for random faults, give the job `steps`, 2 or more");
     const std::vector<Fault::Kind> possible = possible_faults(slice);
     std::vector<Fault::Kind> kinds;
     std::mt19937_64 dice(0);
@@ -181,7 +186,8 @@ class DrillReader {
           const std::string word = lowercase(file_.text(item));
           kinds.push_back(at(item, [&] { return parse_fault_kind(word); }));
           if (std::ranges::count(possible, kinds.back()) == 0)
-            throw file_.error(item, fmt::format("slice {} can have no {} fault", slice.topology().name(), word));
+            throw file_.error(
+                item, fmt::format("slice {} can have no {} fault", slice.topology().name(), word));
         }
       } else {
         throw file_.unknown(field, "seed, faults, kinds or heal-after");

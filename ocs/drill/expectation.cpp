@@ -30,7 +30,9 @@ struct Form {
 
 double number(const Evidence& it) { return parse_number(it.argument).value_or(0); }
 
-Finding has_value(const Json& found, const Json& wanted) { return {found == wanted, found.get<std::string>()}; }
+Finding has_value(const Json& found, const Json& wanted) {
+  return {found == wanted, found.get<std::string>()};
+}
 
 Finding has_kind(const Json& list, const std::string& wanted) {
   std::vector<std::string> kinds;
@@ -81,12 +83,15 @@ Expectation::Expectation(std::string job, const std::string& sentence)
     const Form& form = kForms[form_];
     known.push_back(fmt::format("\"{}{}{}\"", form.before, form.blank, form.after));
     const size_t fixed = form.before.size() + form.after.size();
-    if (sentence_.size() < fixed || !sentence_.starts_with(form.before) || !sentence_.ends_with(form.after))
+    if (sentence_.size() < fixed || !sentence_.starts_with(form.before) ||
+        !sentence_.ends_with(form.after))
       continue;
     argument_ = trim(sentence_.substr(form.before.size(), sentence_.size() - fixed));
-    if (argument_.empty() == form.blank.empty() && (form.blank != "N" || parse_number(argument_))) return;
+    if (argument_.empty() == form.blank.empty() && (form.blank != "N" || parse_number(argument_)))
+      return;
   }
-  throw BadInput("'{}' is not an expectation; write one of {}", excerpt(sentence), fmt::join(known, ", "));
+  throw BadInput("'{}' is not an expectation; write one of {}", excerpt(sentence),
+                 fmt::join(known, ", "));
 }
 
 bool Expectation::needs_reference() const { return kForms[form_].judge == same_digest; }

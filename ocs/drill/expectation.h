@@ -20,7 +20,8 @@ class Expectation {
   bool needs_reference() const;
   bool expects_failure() const;
 
-  // `report` is the job's JSON, and empty if it has none. `reference` is that of its fault-free twin.
+  // `report` is the job's JSON, and empty if it has none. `reference` is that of its fault-free
+  // twin.
   Verdict judge(const std::string& state, const std::string& report,
                 const std::string& reference) const;
 

@@ -24,7 +24,8 @@ OwnController::OwnController(const std::filesystem::path& podemu, const PodSpec&
   const Descriptor reader(ends[0]);
   {
     const Descriptor writer(ends[1]);
-    process_ = Child{.words = {podemu, "serve", "--quiet", "--state", folder_, "--pod", folder_ / "pod.yaml"},
+    process_ = Child{.words = {podemu, "serve", "--quiet", "--state", folder_, "--pod",
+                               folder_ / "pod.yaml"},
                      .output = writer.number()}
                    .start();
   }

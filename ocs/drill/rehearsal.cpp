@@ -25,15 +25,17 @@ bool is_at(const v1::JobStatus& job, const std::string& gate) {
 
 // The job without its faults, but with its rewirings at the steps where they came.
 std::vector<Setting> twin_of(const Drill::Job& job, const Json& report) {
-  const std::set<std::string> left_out{"fault", "heal", "event",    "rewire",          "name",
-                                       "pace",  "steps", "recovery", "checkpoint-every", "processes"};
+  const std::set<std::string> left_out{
+      "fault", "heal",  "event",    "rewire",           "name",
+      "pace",  "steps", "recovery", "checkpoint-every", "processes"};
   std::vector<Setting> twin = job.settings;
   std::erase_if(twin, [&](const Setting& setting) { return left_out.contains(setting.key); });
   twin.push_back({"steps", report.at("steps").dump()});
   twin.push_back({"processes", "1"});
   for (const Json& event : report.at("events")) {
     if (event.contains("slice") && event.at("downtime_seconds") > 0)
-      twin.push_back({"rewire", event.at("slice").get<std::string>() + "@step=" + event.at("step").dump()});
+      twin.push_back(
+          {"rewire", event.at("slice").get<std::string>() + "@step=" + event.at("step").dump()});
   }
   return twin;
 }
@@ -63,14 +65,16 @@ class Rehearsal {
       if (!has_ended(job)) ignoring_refusal([&, &name = name] { controller_.cancel(name); });
     }
     // A job may yet fire a fault in the step that it finishes.
-    for (const auto end = Clock::now() + 30s; refresh() > 0 && Clock::now() < end && interrupts() < 2;)
+    for (const auto end = Clock::now() + 30s;
+         refresh() > 0 && Clock::now() < end && interrupts() < 2;)
       std::this_thread::sleep_for(20ms);
     for (const auto& [name, job] : jobs_) {
       for (const v1::FaultStatus& fault : job.faults()) met_.insert(fault.id());
     }
     const v1::PodStatus pod = controller_.describe_pod();
     for (const v1::FaultStatus& fault : pod.faults()) {
-      if (faults_.contains(fault.id()) || (met_.contains(fault.id()) && jobs_.contains(fault.job())))
+      if (faults_.contains(fault.id()) ||
+          (met_.contains(fault.id()) && jobs_.contains(fault.job())))
         ignoring_refusal([&] { controller_.heal("", std::to_string(fault.id())); });
     }
     for (const std::string& part : std::exchange(drained_, {}))
@@ -90,7 +94,8 @@ class Rehearsal {
       };
       if (status.report().empty()) {
         if (!expects(&Expectation::expects_failure))
-          outcome.verdicts.push_back({job.name, "ends well", false, status.state() + ": " + status.error()});
+          outcome.verdicts.push_back(
+              {job.name, "ends well", false, status.state() + ": " + status.error()});
         continue;
       }
       const Json report = Json::parse(outcome.reports[job.name] = status.report());
@@ -108,11 +113,12 @@ class Rehearsal {
       const auto job = played.find(expectation.job());
       const auto twin = twins.find(expectation.job());
       const v1::JobStatus status = job == played.end() ? v1::JobStatus() : job->second;
-      outcome.verdicts.push_back(expectation.judge(
-          status.state(), status.report(),
-          twin == twins.end() ? "" : controller_.status(twin->second).report()));
+      outcome.verdicts.push_back(
+          expectation.judge(status.state(), status.report(),
+                            twin == twins.end() ? "" : controller_.status(twin->second).report()));
     }
-    if (interrupts() > 0) outcome.verdicts.push_back({"", "runs to its end", false, "it was interrupted"});
+    if (interrupts() > 0)
+      outcome.verdicts.push_back({"", "runs to its end", false, "it was interrupted"});
     return outcome;
   }
 
@@ -161,7 +167,8 @@ class Rehearsal {
     for (auto moved = Clock::now(); interrupts() == 0; std::this_thread::sleep_for(20ms)) {
       const int live = refresh();
       if (act()) moved = Clock::now();
-      if (live == 0 && std::ranges::all_of(jobs_, [](const auto& it) { return has_ended(it.second); }))
+      if (live == 0 &&
+          std::ranges::all_of(jobs_, [](const auto& it) { return has_ended(it.second); }))
         return;
       std::vector<std::string> stuck;
       for (const auto& [name, job] : jobs_) {
@@ -192,8 +199,9 @@ class Rehearsal {
     const auto is_open = [&](const auto& gate) {
       return jobs_.contains(gate.first) && is_at(jobs_.at(gate.first), gate.second);
     };
-    const auto waiting = std::ranges::stable_partition(
-        pending_, [&](const Drill::Action& action) { return std::ranges::all_of(action.gates, is_open); });
+    const auto waiting = std::ranges::stable_partition(pending_, [&](const Drill::Action& action) {
+      return std::ranges::all_of(action.gates, is_open);
+    });
     const std::vector<Drill::Action> due(pending_.begin(), waiting.begin());
     pending_.erase(pending_.begin(), waiting.begin());
     for (const Drill::Action& action : due) {
@@ -212,7 +220,8 @@ class Rehearsal {
     if (verb == "fail") faults_.insert(controller_.fail(job, target).id());
     if (verb == "heal") controller_.heal(job, target);
     if (verb == "rewire") controller_.rewire(job, target);
-    if (verb == "submit") submit(std::ranges::find(drill_.jobs, target, &Drill::Job::name)->settings);
+    if (verb == "submit")
+      submit(std::ranges::find(drill_.jobs, target, &Drill::Job::name)->settings);
     if (verb == "cancel") controller_.cancel(target);
     if (verb == "repair") controller_.repair(target);
     if (verb == "return") controller_.return_to_service(target);

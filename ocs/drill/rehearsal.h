@@ -18,8 +18,8 @@ struct DrillOutcome {
 };
 
 // Plays a drill on a standing controller, and shows the pod's events as they come. However it ends,
-// an interrupt included, it leaves none of its jobs, faults or drains behind. Throws BadInput if the
-// controller refuses a job.
+// an interrupt included, it leaves none of its jobs, faults or drains behind. Throws BadInput if
+// the controller refuses a job.
 DrillOutcome rehearse(const Drill& drill, const ControllerClient& controller,
                       const std::function<void(const v1::Event&)>& show);
 

@@ -57,7 +57,7 @@ Fault parse_fault(std::string_view text, const Footprint& slice, bool is_repair 
 Fault parse_physical_fault(std::string_view text, int cubes = kCubesInPod, bool is_repair = false);
 
 std::string to_string(const Fault& fault, const Footprint& slice);
-std::string to_string(const Fault& fault);  // As a physical one.
+std::string to_string(const Fault& fault);                       // As a physical one.
 std::string describe(const Part& part, const Footprint& slice);  // host:7
 std::string fault_name(Link link, const Topology& topology);
 

@@ -64,8 +64,8 @@ Symptoms observe(std::span<const Fault> faults, const Footprint& slice, const Ex
                  const LinkSpeed& speed) {
   Symptoms symptoms{to_seconds(work.compute)};
   for (const double share : chip_speeds(faults, slice)) {
-    symptoms.chips.push_back({.advances = share > 0,
-                              .busy_seconds = share > 0 ? to_seconds(work.compute) / share : 0});
+    symptoms.chips.push_back(
+        {.advances = share > 0, .busy_seconds = share > 0 ? to_seconds(work.compute) / share : 0});
   }
   for (const Fault& fault : faults) {
     if (!fault.stops_chips() || fault.kind == Fault::Kind::StuckChip) continue;
@@ -100,8 +100,8 @@ std::vector<Finding> diagnose(const Symptoms& symptoms, const Footprint& slice,
 
 std::string_view Finding::sensor() const {
   constexpr std::array<std::string_view, 7> kSensors{
-      "heartbeats", "the host's health check", "progress counters", "progress counters",
-      "the link layer", "link counters", "link counters"};
+      "heartbeats",     "the host's health check", "progress counters", "progress counters",
+      "the link layer", "link counters",           "link counters"};
   return kSensors[static_cast<size_t>(kind)];
 }
 
@@ -117,12 +117,12 @@ bool Finding::points_to(const Fault& fault, const Footprint& slice) const {
     return (kind == Kind::SlowChip ? fault.kind == Fault::Kind::SlowChip : fault.stops_chips()) &&
            (part.contains(fault.part) || fault.part.contains(part));
   }
-  const bool fits = kind == Kind::NoSignal
-                        ? fault.kills_links()
-                        : fault.kind == (kind == Kind::Lossy ? Fault::Kind::LossyLink
-                                                             : Fault::Kind::SlowLink);
-  return fits &&
-         std::ranges::binary_search(slice.links_through(fault.part), slice.links_through(part).at(0));
+  const bool fits =
+      kind == Kind::NoSignal
+          ? fault.kills_links()
+          : fault.kind == (kind == Kind::Lossy ? Fault::Kind::LossyLink : Fault::Kind::SlowLink);
+  return fits && std::ranges::binary_search(slice.links_through(fault.part),
+                                            slice.links_through(part).at(0));
 }
 
 Exercise preflight_exercise(const Topology& topology) {

@@ -97,7 +97,8 @@ int Journal::heal(std::string_view text) {
     }
     if (id == 0)
       throw BadInput("there is no fault {}; the job has {}", *number, counted(faults, "fault"));
-    if (entry(id).is_over()) throw BadInput("fault {} is {} already", *number, name(entry(id).state));
+    if (entry(id).is_over())
+      throw BadInput("fault {} is {} already", *number, name(entry(id).state));
   } else {
     id = find_unhealed(repair.target);
   }
@@ -124,11 +125,12 @@ int Journal::find_unhealed(std::string_view target) const {
 
 int Journal::plan(std::string_view event) {
   const Triggered order = parse_trigger(event);
-  const auto kind = static_cast<Entry::Kind>(std::ranges::find(kKinds, order.target) - kKinds.begin());
+  const auto kind =
+      static_cast<Entry::Kind>(std::ranges::find(kKinds, order.target) - kKinds.begin());
   if (kind < Entry::Kind::Move || kind > Entry::Kind::Stop ||
       order.trigger.kind == Trigger::Kind::FromStart) {
-    throw BadInput("'{}' is not an event; write move, preempt, restart or stop, and @step=3 or @t=2s",
-                   event);
+    throw BadInput(
+        "'{}' is not an event; write move, preempt, restart or stop, and @step=3 or @t=2s", event);
   }
   return add({.kind = kind, .onset = order.trigger, .pins = order.pins});
 }

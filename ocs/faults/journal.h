@@ -40,9 +40,9 @@ struct Entry {
   std::shared_ptr<const Topology> topology;  // Of a rewiring.
 
   std::optional<Fault> physical;  // What it was bound to when it fired.
-  std::optional<Fault> own;       // The same on the job's own footprint, while the job has the part.
-  bool is_foreign = false;        // The part was never the job's.
-  bool is_found = false;          // From its symptoms.
+  std::optional<Fault> own;  // The same on the job's own footprint, while the job has the part.
+  bool is_foreign = false;   // The part was never the job's.
+  bool is_found = false;     // From its symptoms.
 
   bool is_fault() const { return kind == Kind::Fault; }
   bool has_fired() const { return state == FaultState::Active || state == FaultState::Healed; }

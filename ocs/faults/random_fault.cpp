@@ -8,8 +8,8 @@ std::vector<Fault::Kind> possible_faults(const Footprint& slice) {
   using enum Fault::Kind;
   std::vector<Fault::Kind> kinds{Chip, Host, Cube, SlowChip, StuckChip};
   for (const Fault::Kind kind : {Link, SlowLink, LossyLink}) {
- if (slice.topology().chips() > 1) kinds.push_back(kind);
-}
+    if (slice.topology().chips() > 1) kinds.push_back(kind);
+  }
   if (!slice.links_through(Part::of({})).empty()) kinds.push_back(Switch);
   return kinds;
 }

@@ -10,8 +10,9 @@
 
 namespace podemu {
 
-// What is done at once about a fault, if `asked` is the job's recovery or the fault's own. Rerouting
-// here means going on with the same chips; `auto` may still move later, once it has seen the cost.
+// What is done at once about a fault, if `asked` is the job's recovery or the fault's own.
+// Rerouting here means going on with the same chips; `auto` may still move later, once it has seen
+// the cost.
 Recovery first_response(const Fault& fault, Recovery asked);
 
 // What a job must move to be saved or restored.

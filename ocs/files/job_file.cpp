@@ -44,17 +44,20 @@ std::vector<std::string> values_of(const YamlFile& file, const YamlFile::Field& 
 
 }  // namespace
 
-std::vector<Setting> read_settings(const YamlFile& file, const std::vector<YamlFile::Field>& fields) {
+std::vector<Setting> read_settings(const YamlFile& file,
+                                   const std::vector<YamlFile::Field>& fields) {
   std::vector<Setting> settings;
   for (const YamlFile::Field& field : fields) {
     const std::string singular = field.key.substr(0, field.key.size() - 1);
-    const std::string key = field.key.ends_with('s') && is_among(kRepeatable, singular) ? singular : field.key;
+    const std::string key =
+        field.key.ends_with('s') && is_among(kRepeatable, singular) ? singular : field.key;
     std::vector<std::string> values = values_of(file, field);
     if (key == "mesh" && !values.empty()) values = {fmt::format("{}", fmt::join(values, ","))};
     if (values.size() != 1 && !is_among(kRepeatable, key))
       throw file.error(field.place, fmt::format("'{}' takes one value", excerpt(key)));
     for (const std::string& value : values)
-      settings.push_back({key, is_among(kLocalPaths, key) ? (file.folder() / value).string() : value});
+      settings.push_back(
+          {key, is_among(kLocalPaths, key) ? (file.folder() / value).string() : value});
   }
   map_input_files(settings, [&](const std::string& path) { return file.folder() / path; });
   return settings;

@@ -7,7 +7,6 @@
 
 #include "ocs/faults/journal.h"
 
-
 // Job files. Reading throws BadInput.
 
 namespace podemu {
@@ -31,7 +30,5 @@ void map_input_files(std::vector<Setting>& settings,
 v1::JobSpec spec_of(std::vector<Setting> settings);
 // The keys that only the one who starts a job's processes may set.
 bool is_local_key(std::string_view key);
-
-
 
 }  // namespace podemu

@@ -13,7 +13,8 @@ namespace {
 
 // Aliases can make a short file hold very many.
 constexpr size_t kMostValues = 100'000;
-constexpr std::string_view kQuoteHint = "within [ ] or { }, put quotes round a value that has commas";
+constexpr std::string_view kQuoteHint =
+    "within [ ] or { }, put quotes round a value that has commas";
 
 }  // namespace
 
@@ -22,7 +23,8 @@ YamlFile::YamlFile(const std::filesystem::path& path) : path_(path) {
   try {
     documents = YAML::LoadAll(read_file(path, kMiB));
   } catch (const YAML::DeepRecursion&) {
-    throw BadInput("{} is nested too deeply; its lists and mappings need four levels", path.string());
+    throw BadInput("{} is nested too deeply; its lists and mappings need four levels",
+                   path.string());
   } catch (const YAML::Exception& error) {
     throw BadInput(
         "{}, line {}: this is not YAML ({}); write `key: value`, indent with spaces, and begin a "
@@ -41,14 +43,16 @@ YamlFile::YamlFile(const std::filesystem::path& path) : path_(path) {
     if (field.key != "version") {
       top_.push_back(field);
     } else if (number(field, 1, 1'000'000) > kYamlVersion) {
-      throw error(field.place, fmt::format("this podemu reads up to version {}; upgrade it", kYamlVersion));
+      throw error(field.place,
+                  fmt::format("this podemu reads up to version {}; upgrade it", kYamlVersion));
     }
   }
 }
 
 void YamlFile::spend(const YAML::Node& place, size_t values) const {
   values_ += values;
-  if (values_ > kMostValues) throw error(place, fmt::format("the file has over {} values", kMostValues));
+  if (values_ > kMostValues)
+    throw error(place, fmt::format("the file has over {} values", kMostValues));
 }
 
 std::vector<YamlFile::Field> YamlFile::fields(const YAML::Node& mapping) const {
@@ -63,7 +67,8 @@ std::vector<YamlFile::Field> YamlFile::fields(const YAML::Node& mapping) const {
     if (pair.second.IsNull() && mapping.Style() == YAML::EmitterStyle::Flow)
       throw error(pair.first, fmt::format("'{}' has no value; {}", excerpt(key), kQuoteHint));
     if (!keys.insert(key).second)
-      throw error(pair.first, fmt::format("'{}' comes twice; give it once, with a list", excerpt(key)));
+      throw error(pair.first,
+                  fmt::format("'{}' comes twice; give it once, with a list", excerpt(key)));
     fields.push_back({key, pair.second, pair.first});
   }
   return fields;
@@ -75,8 +80,8 @@ std::vector<YAML::Node> YamlFile::items(const YAML::Node& list) const {
   std::vector<YAML::Node> items;
   for (const YAML::Node& item : list) {
     if (item.IsNull()) continue;
-    const bool is_cut = list.Style() == YAML::EmitterStyle::Flow && item.IsScalar() && !items.empty() &&
-                        item.Tag() == "?" && parse_count(item.Scalar()) &&
+    const bool is_cut = list.Style() == YAML::EmitterStyle::Flow && item.IsScalar() &&
+                        !items.empty() && item.Tag() == "?" && parse_count(item.Scalar()) &&
                         items.back().Scalar().find(':') != std::string::npos;
     if (is_cut) throw error(item, std::string(kQuoteHint));
     items.push_back(item);
@@ -94,17 +99,21 @@ std::string YamlFile::text(const YAML::Node& scalar) const {
 int64_t YamlFile::number(const Field& field, int64_t least, int64_t most) const {
   const int64_t number = parse_count(field.value.IsScalar() ? text(field.value) : "").value_or(-1);
   if (number >= least && number <= most) return number;
-  throw error(field.place, fmt::format("{} takes a whole number from {} to {}", field.key, least, most));
+  throw error(field.place,
+              fmt::format("{} takes a whole number from {} to {}", field.key, least, most));
 }
 
-std::filesystem::path YamlFile::folder() const { return std::filesystem::absolute(path_).parent_path(); }
+std::filesystem::path YamlFile::folder() const {
+  return std::filesystem::absolute(path_).parent_path();
+}
 
 BadInput YamlFile::error(const YAML::Node& place, const std::string& what) const {
   return BadInput("{}, line {}: {}", path_.string(), place.Mark().line + 1, what);
 }
 
 BadInput YamlFile::unknown(const Field& field, std::string_view known) const {
-  return error(field.place, fmt::format("'{}' is not a key here; use {}", excerpt(field.key), known));
+  return error(field.place,
+               fmt::format("'{}' is not a key here; use {}", excerpt(field.key), known));
 }
 
 }  // namespace podemu

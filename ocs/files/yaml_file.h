@@ -50,7 +50,8 @@ class YamlFile {
 };
 
 // A job's keys as flags, with absolute paths.
-std::vector<Setting> read_settings(const YamlFile& file, const std::vector<YamlFile::Field>& fields);
+std::vector<Setting> read_settings(const YamlFile& file,
+                                   const std::vector<YamlFile::Field>& fields);
 void write_settings(YAML::Emitter& out, const std::vector<Setting>& settings);
 PodSpec read_pod(const YamlFile& file, const std::vector<YamlFile::Field>& fields);
 

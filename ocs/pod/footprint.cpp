@@ -40,7 +40,8 @@ Room::Room(const Topology& topology)
     const auto is_aligned = [](int start, int length) {
       return start % length == 0 && start + length <= kCubeSide;
     };
-    if (std::ranges::equal(coord_of(place), topology.extent(), is_aligned)) corners.push_back(place);
+    if (std::ranges::equal(coord_of(place), topology.extent(), is_aligned))
+      corners.push_back(place);
   }
 }
 
@@ -56,7 +57,8 @@ PodChip Footprint::pod_chip(ChipId chip) const {
   if (cubes_in(*topology_) == 0)
     return {site_.cubes[chip.value / kChipsInCube], chip.value % kChipsInCube};
   const Coord grid = grid_of(*topology_);
-  const int slot = at[0] / kCubeSide + grid[0] * (at[1] / kCubeSide + grid[1] * (at[2] / kCubeSide));
+  const int slot =
+      at[0] / kCubeSide + grid[0] * (at[1] / kCubeSide + grid[1] * (at[2] / kCubeSide));
   return {site_.cubes[slot], place_at({at[0] % kCubeSide, at[1] % kCubeSide, at[2] % kCubeSide})};
 }
 

@@ -26,7 +26,8 @@ struct Room {
 
   int cubes = 1;
   ChipMask block = kWholeCube;  // Of each cube, with the corner at place 0.
-  std::vector<int> corners{0};  // Where it may stand. Blocks are aligned, so they pack without gaps.
+  std::vector<int> corners{
+      0};  // Where it may stand. Blocks are aligned, so they pack without gaps.
 
   bool shares_a_cube() const { return block != kWholeCube; }
   ChipMask at(int corner) const { return block << corner; }

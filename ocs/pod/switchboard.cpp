@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-
 #include "base/errors.h"
 #include "ici/distances.h"
 
@@ -91,7 +90,8 @@ int Switchboard::reconnect(const std::vector<CrossConnect>& present,
                            const std::vector<CrossConnect>& wanted) {
   const std::vector<int16_t> target = mirrors_of(wanted);
   for (const auto& [one, other] : present) {
-    if (target[one.index()] != other.number) mirrors_[one.index()] = mirrors_[other.index()] = kDark;
+    if (target[one.index()] != other.number)
+      mirrors_[one.index()] = mirrors_[other.index()] = kDark;
   }
   int made = 0;
   for (const auto& [one, other] : wanted) {
@@ -138,12 +138,14 @@ Discovery::Discovery(const Switchboard& board, const Footprint& slice) {
         planned = Part::cable(slice.pod_chip(topology.peer(link)), topology.reverse(link).port());
       if (found != planned) {
         const Part fibre = Part::cable(slice.pod_chip(link.chip), port);
-        surprises.push_back({{fibre, planned.value_or(fibre)}, fmt::format("{} leads to {}, not to {}", to_string(fibre),
-                                                describe(found), describe(planned))});
+        surprises.push_back({{fibre, planned.value_or(fibre)},
+                             fmt::format("{} leads to {}, not to {}", to_string(fibre),
+                                         describe(found), describe(planned))});
       }
       const std::optional<ChipId> peer = found ? slice.chip_on(found->chip) : std::nullopt;
       if (!found || !peer) continue;
-      if (link < Link::of(*peer, found->port)) cables.push_back({link, Link::of(*peer, found->port)});
+      if (link < Link::of(*peer, found->port))
+        cables.push_back({link, Link::of(*peer, found->port)});
       if (!seen[peer->value]) order.push_back(*peer);
       seen[peer->value] = true;
     }

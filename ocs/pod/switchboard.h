@@ -33,7 +33,6 @@ class Switchboard {
   // made. No other slice may hold one of their ports.
   int reconnect(const std::vector<CrossConnect>& present, const std::vector<CrossConnect>& wanted);
   std::optional<SwitchPort> joined_to(SwitchPort port) const;
-  
 
   // Exchanges the fibres in two ports, as a slip of the hand would. The plan knows nothing of it.
   void swap_fibres(Switch optical, std::array<int, 2> ports);

@@ -62,7 +62,8 @@ void Connection::require_ok(const grpc::Status& status) const {
   if (status.error_code() == grpc::StatusCode::INVALID_ARGUMENT ||
       status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED)
     throw BadInput("{}", status.error_message());
-  if (status.error_code() == grpc::StatusCode::INTERNAL) throw JobFailure("{}", status.error_message());
+  if (status.error_code() == grpc::StatusCode::INTERNAL)
+    throw JobFailure("{}", status.error_message());
   throw JobFailure("the controller at {} did not answer ({}); is `podemu serve` running?",
                    socket.string(), status.error_message());
 }

@@ -98,7 +98,8 @@ fs::path new_scratch_folder() {
   for (const fs::directory_entry& entry : fs::directory_iterator(all, ignored)) {
     const std::string name = entry.path().filename();
     if (!name.starts_with(host_prefix())) continue;
-    const auto owner = parse_count(split(std::string_view(name).substr(host_prefix().size()), '_')[0]);
+    const auto owner =
+        parse_count(split(std::string_view(name).substr(host_prefix().size()), '_')[0]);
     if (owner && kill(static_cast<pid_t>(*owner), 0) != 0 && errno == ESRCH)
       fs::remove_all(entry.path(), ignored);
   }
@@ -111,7 +112,8 @@ fs::path parse_socket(std::string_view address) {
   if (address.starts_with(kScheme)) address.remove_prefix(kScheme.size());
   if (address.find('/') == std::string_view::npos) {
     throw BadInput(
-        "'{}' is not a controller's address; use the unix:PATH that `podemu serve` printed, or auto",
+        "'{}' is not a controller's address; use the unix:PATH that `podemu serve` printed, or "
+        "auto",
         excerpt(address));
   }
   return fs::absolute(address);

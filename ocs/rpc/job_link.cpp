@@ -47,13 +47,15 @@ std::optional<JobLink::Replay> JobLink::attach(Journal& journal,
 
   const v1::JobNews& news = messages_->latest;
   Replay replay{.is_known = news.has_begun()};
-  if (news.restart_entry() != 0 && journal.entry(news.restart_entry()).state == FaultState::Scheduled)
+  if (news.restart_entry() != 0 &&
+      journal.entry(news.restart_entry()).state == FaultState::Scheduled)
     replay.until_entry = news.restart_entry();
   if (!replay.is_known) return replay.until_entry != 0 ? std::optional(replay) : std::nullopt;
 
   replay.until_time = parse_duration(news.position().time());
   if (replay.until_entry != 0)
-    replay.until_time = std::max(replay.until_time, journal.entry(replay.until_entry).onset.moment.time);
+    replay.until_time =
+        std::max(replay.until_time, journal.entry(replay.until_entry).onset.moment.time);
   is_replaying_ = true;
   withheld_ = journal.entries();
   for (const Entry& entry : withheld_) {
@@ -116,7 +118,8 @@ void JobLink::tell() {
     if (position->loss) progress.set_loss(*position->loss);
   }
   if (journal_ != nullptr && !is_replaying_) {
-    for (const int id : journal_->take_amended()) *update.add_entries() = to_wire(journal_->entry(id));
+    for (const int id : journal_->take_amended())
+      *update.add_entries() = to_wire(journal_->entry(id));
   }
   if (update.ByteSizeLong() > 0) channel_->post(std::move(update));
 }

@@ -65,7 +65,8 @@ class JobLink {
   std::optional<std::string> rewire(const Topology& topology);
   void hold_at(int entry);
   void leave();
-  void end(const std::string& report, const std::vector<Setting>& history, const std::string& error);
+  void end(const std::string& report, const std::vector<Setting>& history,
+           const std::string& error);
 
  private:
   struct Messages;

@@ -6,8 +6,6 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-
-
 #include "base/errors.h"
 #include "controller.grpc.pb.h"
 #include "jobs.grpc.pb.h"
@@ -15,7 +13,6 @@
 
 namespace podemu {
 namespace {
-
 
 using Context = grpc::ServerContext*;
 
@@ -36,9 +33,9 @@ grpc::Status answer(const std::function<void()>& work) {
   }
 }
 
-#define PODEMU_RPC(Name, Request, Reply, expression)                                    \
+#define PODEMU_RPC(Name, Request, Reply, expression)                                  \
   grpc::Status Name(Context, const v1::Request* request, v1::Reply* reply) override { \
-    return answer([&] { *reply = (expression); });                                      \
+    return answer([&] { *reply = (expression); });                                    \
   }
 
 class OperatorService final : public v1::Controller::Service {
@@ -81,13 +78,11 @@ class OperatorService final : public v1::Controller::Service {
 
   Controller& pod_;
   ControllerServer::Submit submit_;
-  
 };
 
 class JobService final : public v1::Jobs::Service {
  public:
-  explicit JobService(Controller& controller)
-      : pod_(controller) {}
+  explicit JobService(Controller& controller) : pod_(controller) {}
 
   PODEMU_RPC(Enrol, Enrolment, JobNews, pod_.enrol(*request))
   PODEMU_RPC(Update, JobUpdate, JobNews, pod_.update(*request))
@@ -106,14 +101,16 @@ class JobService final : public v1::Jobs::Service {
 
  private:
   Controller& pod_;
-  
 };
 
 }  // namespace
 
 struct ControllerServer::Running {
   Running(Controller& controller, const std::filesystem::path& socket, Submit submit)
-      : controller(controller), address(socket), operators(controller, std::move(submit)), jobs(controller) {}
+      : controller(controller),
+        address(socket),
+        operators(controller, std::move(submit)),
+        jobs(controller) {}
 
   Controller& controller;
   ShortAddress address;

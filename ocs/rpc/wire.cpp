@@ -12,7 +12,8 @@ void require_job_name(const std::string& name) {
   constexpr size_t kLongest = 64;
   const auto is_plain = [](char letter) { return letter > ' ' && letter <= '~'; };
   if (name.size() <= kLongest && std::ranges::all_of(name, is_plain)) return;
-  throw BadInput("a job's name is at most {} ASCII letters, digits and signs, without spaces", kLongest);
+  throw BadInput("a job's name is at most {} ASCII letters, digits and signs, without spaces",
+                 kLongest);
 }
 
 v1::Topology to_wire(const Topology& topology) {

@@ -18,9 +18,11 @@ Descriptor claim(const fs::path& folder) try {
   if (fs::create_directories(folder)) fs::permissions(folder, fs::perms::owner_all);
   std::optional<Descriptor> lock = try_lock(folder / ".lock");
   if (lock) return std::move(*lock);
-  throw BadInput("a controller is running on {} already; use it, or another --state", folder.string());
+  throw BadInput("a controller is running on {} already; use it, or another --state",
+                 folder.string());
 } catch (const std::system_error& error) {
-  throw BadInput("the controller cannot keep its state there: {}; use another --state", error.what());
+  throw BadInput("the controller cannot keep its state there: {}; use another --state",
+                 error.what());
 }
 
 }  // namespace
@@ -28,7 +30,8 @@ Descriptor claim(const fs::path& folder) try {
 void serve(const ServeOptions& options, const Inspector& inspect,
            const std::function<void(const fs::path& socket)>& on_listening) {
   catch_interrupts(false);
-  const fs::path folder = options.folder.empty() ? private_folder("pod") : fs::absolute(options.folder);
+  const fs::path folder =
+      options.folder.empty() ? private_folder("pod") : fs::absolute(options.folder);
   const Descriptor lock = claim(folder);
   const fs::path socket = standing_socket(options.folder);
   Controller controller({options.pod, folder / "state.sqlite", options.most_processes});

@@ -37,7 +37,7 @@ struct Supervisor::Ward {
   int id = 0;
   std::string name;
   std::filesystem::path folder;  // Empty unless it was submitted.
-  
+
   bool is_attached = false;
   std::chrono::milliseconds hang_timeout{};
 };
@@ -58,8 +58,8 @@ void Supervisor::look_round(bool may_start) {
       const bool is_submitted = job.facts.is_submitted();
       if (is_submitted && !job.needs_processes() && !job.is_attached()) continue;
       const v1::Enrolment& enrolment = job.facts.enrolment();
-      wards.push_back({id, job.name(), is_submitted ? enrolment.folder() : "", 
-                       job.is_attached(), enrolment.hang_timeout_milliseconds() * 1ms});
+      wards.push_back({id, job.name(), is_submitted ? enrolment.folder() : "", job.is_attached(),
+                       enrolment.hang_timeout_milliseconds() * 1ms});
       has_wards_ = has_wards_ || (is_submitted && job.is_attached());
     }
   });
@@ -108,13 +108,14 @@ void Supervisor::start(const Ward& job, int lock) {
   const Descriptor report(job.folder / "report.json", O_WRONLY | O_CREAT | O_TRUNC);
   const Descriptor log(job.folder / kLog, O_WRONLY | O_CREAT | O_APPEND);
   const Handover handover{socket_, job.id, job.name, job.folder / "checkpoints", true};
-  const pid_t child = children_[job.id] = Child{{own_program(), "run", job.folder / kJobFile, "--json"},
-                                                handover.as_environment(),
-                                                lock,
-                                                report.number(),
-                                                log.number(),
-                                                true}
-                                              .start();
+  const pid_t child = children_[job.id] =
+      Child{{own_program(), "run", job.folder / kJobFile, "--json"},
+            handover.as_environment(),
+            lock,
+            report.number(),
+            log.number(),
+            true}
+          .start();
   std::ofstream(job.folder / kLock) << child;
 }
 

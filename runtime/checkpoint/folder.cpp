@@ -69,7 +69,8 @@ CheckpointFolder::CheckpointFolder(fs::path path, std::string job) try
   }
   discard_draft();
 } catch (const std::system_error& error) {
-  throw BadInput("checkpoints cannot be kept there: {}; use another --checkpoint-dir", error.what());
+  throw BadInput("checkpoints cannot be kept there: {}; use another --checkpoint-dir",
+                 error.what());
 }
 
 fs::path CheckpointFolder::path_of(int64_t step) const {
@@ -109,8 +110,9 @@ Manifest CheckpointFolder::read_manifest(int64_t step) const {
                    file.string(), version, kVersion);
   }
   if (manifest.job != job_) {
-    throw BadInput("{} belongs to another job; use another --checkpoint-dir.\n  That: {}\n  This: {}",
-                   path_of(step).string(), manifest.job, job_);
+    throw BadInput(
+        "{} belongs to another job; use another --checkpoint-dir.\n  That: {}\n  This: {}",
+        path_of(step).string(), manifest.job, job_);
   }
   if (manifest.moment.step != step) throw JobFailure("it holds step {}", manifest.moment.step);
   return manifest;

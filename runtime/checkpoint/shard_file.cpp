@@ -43,7 +43,8 @@ Block read_block(const std::string& key, const Json& entry, std::string_view dat
   const auto* type = std::ranges::find(kTypeNames, entry.at("dtype").get<std::string>());
   if (bracket == std::string::npos || type == kTypeNames.end())
     throw JobFailure("the tensor '{}' is no block of an array", key);
-  Block block{key.substr(0, bracket), Json::parse(key.substr(bracket)).get<Dims>(),
+  Block block{key.substr(0, bracket),
+              Json::parse(key.substr(bracket)).get<Dims>(),
               {static_cast<DType>(type - kTypeNames.begin()), entry.at("shape").get<Dims>()}};
   const std::string_view bytes = data.substr(entry.at("data_offsets").at(0).get<size_t>());
   if (block.origin.size() != block.shape.dims.size() ||
@@ -105,9 +106,10 @@ FileSum write_blocks(const fs::path& file, const std::vector<Block>& blocks) {
   int64_t offset = 0;
   for (const Block& block : blocks) {
     const int64_t size = block.shape.bytes().count;
-    header[block.array + Json(block.origin).dump()] = {{"dtype", safetensors_name(block.shape.type)},
-                                                       {"shape", block.shape.dims},
-                                                       {"data_offsets", {offset, offset + size}}};
+    header[block.array + Json(block.origin).dump()] = {
+        {"dtype", safetensors_name(block.shape.type)},
+        {"shape", block.shape.dims},
+        {"data_offsets", {offset, offset + size}}};
     pieces.emplace_back(reinterpret_cast<const char*>(block.data), size);
     offset += size;
   }
@@ -117,7 +119,8 @@ FileSum write_blocks(const fs::path& file, const std::vector<Block>& blocks) {
   pieces[0] = {reinterpret_cast<const char*>(&length), sizeof length};
   pieces[1] = text;
   write_durably(file, pieces);
-  return {file.filename(), static_cast<int64_t>(sizeof length) + length + offset, checksum_of(pieces)};
+  return {file.filename(), static_cast<int64_t>(sizeof length) + length + offset,
+          checksum_of(pieces)};
 }
 
 FileSum sum_of(const fs::path& file) {

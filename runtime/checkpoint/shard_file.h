@@ -43,7 +43,8 @@ class BlockReader {
   BlockReader(const std::filesystem::path& folder, const std::vector<FileSum>& files);
 
   // Gathers any box of an array, from whichever blocks it overlaps. Any thread may call it.
-  void read(const std::string& array, const Dims& origin, const Shape& shape, std::byte* into) const;
+  void read(const std::string& array, const Dims& origin, const Shape& shape,
+            std::byte* into) const;
 
  private:
   std::vector<std::shared_ptr<const std::string_view>> mappings_;

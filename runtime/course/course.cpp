@@ -68,13 +68,16 @@ Course::Turn Course::next_turn(int64_t most_steps) {
   look_at_links();
   // The others need the values, which a job that has crashed lacks until it has restarted.
   const Entry* restart = due_event(Entry::Kind::Restart);
-  if (restart != nullptr && restart->onset.kind == Trigger::Kind::Time) return begin_event(*restart);
+  if (restart != nullptr && restart->onset.kind == Trigger::Kind::Time)
+    return begin_event(*restart);
   if (const Entry* event = due_event(std::nullopt)) return begin_event(*event);
   if (torn_rewire_ && now().step >= torn_rewire_->second) {
     rewire(torn_rewire_->first);
     return Turn::Busy;
   }
   if (most_steps == 0) return Turn::Idle;
+  announce();
+  if (link() != nullptr && owes_a_step_) link()->tell();  // The step may be long.
   step(values() != nullptr ? 1 : most_steps);
   return Turn::Stepped;
 }
@@ -93,7 +96,8 @@ Course::Turn Course::begin() {
 const Entry* Course::due_event(std::optional<Entry::Kind> kind) const {
   for (const Change& event : journal_.pending(Scope::Events)) {
     const Entry& entry = journal_.entry(event.id);
-    if (event.trigger.is_due(now()) && (kind ? entry.kind == kind : entry.kind != Entry::Kind::Stop))
+    if (event.trigger.is_due(now()) &&
+        (kind ? entry.kind == kind : entry.kind != Entry::Kind::Stop))
       return &entry;
   }
   return nullptr;
@@ -153,8 +157,8 @@ void Course::step(int64_t most) {
   spent_.checkpoints_saved += rounds;
 }
 
-// A live fault need not wait for the end of a long step. It gets the time at which the ops that have
-// been computed end, and from there on is like any timed one.
+// A live fault need not wait for the end of a long step. It gets the time at which the ops that
+// have been computed end, and from there on is like any timed one.
 void Course::compute(const Grant& grant, int64_t number) {
   const auto live_changes = [&] {
     std::vector<Change> changes = journal_.pending(Scope::Faults);
@@ -169,14 +173,16 @@ void Course::compute(const Grant& grant, int64_t number) {
   const auto give = [&](int64_t ops) {
     const std::optional<Picoseconds> point = timeline_.point_after(ops);
     // A standby needs the replicas as they were before the step.
-    const bool may_need_replicas =
-        options_.recovery == Recovery::Standby ||
-        std::ranges::any_of(journal_.entries(), [](const Entry& it) { return it.pins.recovery == Recovery::Standby; });
+    const bool may_need_replicas = options_.recovery == Recovery::Standby ||
+                                   std::ranges::any_of(journal_.entries(), [](const Entry& it) {
+                                     return it.pins.recovery == Recovery::Standby;
+                                   });
     is_too_late = !point || (may_need_replicas && ops > stage_->ops_before_update());
     if (is_too_late) return &grant;
     for (const Change& change : live_changes()) {
       Entry& entry = journal_.amend(change.id);
-      (change.state == FaultState::Active ? entry.onset : entry.repair.emplace()) = Trigger::at_time(*point);
+      (change.state == FaultState::Active ? entry.onset : entry.repair.emplace()) =
+          Trigger::at_time(*point);
     }
     const Grant* rest = nullptr;
     slowly([&] { rest = timeline_.advance_again(); });
@@ -191,7 +197,8 @@ void Course::count_steps(int64_t steps) {
   if (steps == 0) return;
   owes_a_step_ = false;
   const bool is_untouched = timeline_.incidents().empty();
-  spent_.useful += (is_untouched ? timeline_.last_step_time() : stage_->healthy_step_time()) * steps;
+  spent_.useful +=
+      (is_untouched ? timeline_.last_step_time() : stage_->healthy_step_time()) * steps;
 }
 
 // Says whether the job got through it. The disk's own failures show when it is read.
@@ -200,7 +207,8 @@ bool Course::save_checkpoint() {
   slowly([&] { has_passed = timeline_.pass(stage_->times().save); });
   if (!has_passed) {
     announce();
-    say("checkpoint", fmt::format("the checkpoint of step {} is torn, and does not count", now().step));
+    say("checkpoint",
+        fmt::format("the checkpoint of step {} is torn, and does not count", now().step));
     return false;
   }
   checkpoint_ = now().step;
@@ -283,10 +291,10 @@ void Course::rewire(int id) {
     return say("rewire", response.note);
   }
   const std::vector<CrossConnect> wanted = cross_connects(Footprint(topology));
-  response.note = fmt::format("{} of {} changed",
-                              mirrors_to_move(cross_connects(journal_.footprint()), wanted),
-                              counted(std::ssize(wanted), "cross-connect"));
-  
+  response.note =
+      fmt::format("{} of {} changed", mirrors_to_move(cross_connects(journal_.footprint()), wanted),
+                  counted(std::ssize(wanted), "cross-connect"));
+
   journal_.take_shape(topology);
   stage_ = job_.stage_for(*topology);
   Outage& outage = open_outage(id);
@@ -328,7 +336,8 @@ void Course::announce() {
     const Incident& incident = timeline_.incidents()[announced_++];
     const char* kind = incident.is_onset() ? "fault" : "heal";
     // The pod has numbers of its own for faults.
- say(incident.is_fault() ? kind : name(incident.kind).data(), describe(incident, false), incident.moment);
+    say(incident.is_fault() ? kind : name(incident.kind).data(), describe(incident, false),
+        incident.moment);
     owes_a_step_ = true;
   }
   while (noticed_ < timeline_.notices().size()) say("warning", timeline_.notices()[noticed_++]);

@@ -22,7 +22,8 @@ void Course::examine(const std::vector<Fault>& faults, const Exercise& work) {
     if (first == findings.end()) continue;
     // A cable is reported from both of its ends.
     const int64_t others = std::ranges::count_if(findings, is_symptom) /
-                               (first->part.kind == Part::Kind::Cable ? 2 : 1) - 1;
+                               (first->part.kind == Part::Kind::Cable ? 2 : 1) -
+                           1;
     journal_.amend(entry.id).is_found = true;
     must_weigh_ = true;
     Incident& incident = timeline_.onset_of(entry.id);
@@ -73,8 +74,8 @@ void Course::watch(int64_t steps, bool were_alike) {
   if (std::exchange(must_weigh_, false)) weigh();
 }
 
-// Compares the tax that the known faults put on each step with the price of leaving them. An endless
-// job counts on as many steps again as it has done.
+// Compares the tax that the known faults put on each step with the price of leaving them. An
+// endless job counts on as many steps again as it has done.
 void Course::weigh() {
   std::vector<int> suspects;
   std::vector<std::string> names;
@@ -117,9 +118,8 @@ void Course::weigh() {
                                   (asked == Recovery::Auto && even && left > *even));
   say("decision",
       fmt::format("{}: staying costs {} a step and moving {}{}; with {} {}, it {}",
-                  fmt::join(names, " and "),
-                  to_string(std::max(staying - elsewhere, {})), to_string(price),
-                  even ? ", so they break even at " + counted(*even, "step") : "",
+                  fmt::join(names, " and "), to_string(std::max(staying - elsewhere, {})),
+                  to_string(price), even ? ", so they break even at " + counted(*even, "step") : "",
                   counted(left, "step"), options_.steps ? "left" : "assumed to be left",
                   moves && !is_refused ? "moves" : "stays"));
   if (!moves) return;

@@ -25,8 +25,8 @@ void Course::plan_move(int event) {
 bool Course::obeys_a_move(bool has_chips) {
   for (const Entry::Kind kind : {Entry::Kind::Preempt, Entry::Kind::Move}) {
     const Entry* event = due_event(kind);
-    if (event == nullptr ||
-        (has_chips && (event->onset.kind != Trigger::Kind::Time || event->onset.moment.time != now().time)))
+    if (event == nullptr || (has_chips && (event->onset.kind != Trigger::Kind::Time ||
+                                           event->onset.moment.time != now().time)))
       continue;
     timeline_.begin_event(event->id);
     plan_move(event->id);
@@ -53,14 +53,16 @@ void Course::absorb(const std::vector<int>& stoppers) {
       throw JobFailure(
           "in step {}, {}. Rerouting cannot mend that: leave out a fault, or use --recovery auto",
           now().step,
-          fault.stops_chips() ? entry.target + " failed"
-                              : describe_cut(journal_.afflictions(), journal_.footprint()).value_or("links died"));
+          fault.stops_chips()
+              ? entry.target + " failed"
+              : describe_cut(journal_.afflictions(), journal_.footprint()).value_or("links died"));
     }
     const bool may_use_standby = outage.slots.empty() || outage.recovery == Recovery::Standby;
     outage.recovery = asked == Recovery::Standby && may_use_standby ? asked : Recovery::Reconfigure;
     outage.slots.insert(fault.part.chip.cube);
     if (!fault.stops_chips()) continue;
-    for (const ChipId chip : journal_.footprint().chips_in(fault.part)) outage.lost_chips.insert(chip);
+    for (const ChipId chip : journal_.footprint().chips_in(fault.part))
+      outage.lost_chips.insert(chip);
   }
   outage_.value().lead = earlier_lead != 0 ? earlier_lead : stoppers.at(0);
   examine(faults, {});
@@ -79,10 +81,8 @@ bool Course::give_up_cubes(bool only_if_spare) {
   std::optional<std::string> refusal;
   announce();
   if (link() != nullptr) {
-    
     slowly([&] {
-      refusal = link()->vacate({outage.slots, wants_standby, only_if_spare,
-                                outage.is_leaving});
+      refusal = link()->vacate({outage.slots, wants_standby, only_if_spare, outage.is_leaving});
     });
   }
   if (refusal) return false;
@@ -93,8 +93,8 @@ bool Course::give_up_cubes(bool only_if_spare) {
       wants_standby ? stage_->lost_array({outage.lost_chips.begin(), outage.lost_chips.end()})
                     : std::nullopt;
   if (lost_array) {
-    response.note = fmt::format("no surviving chip has a replica of '{}', so standby falls back",
-                                *lost_array);
+    response.note =
+        fmt::format("no surviving chip has a replica of '{}', so standby falls back", *lost_array);
   } else if (wants_standby && outage.slots.size() > 1) {
     response.note = "one standby cannot replace several cubes, so it falls back";
   } else if (wants_standby && link() != nullptr && !link()->took_standby()) {
@@ -111,7 +111,7 @@ bool Course::give_up_cubes(bool only_if_spare) {
 
 Course::Turn Course::recover() {
   Outage& outage = outage_.value();
-  
+
   if (const std::vector<int> stoppers = timeline_.take_stoppers(); !stoppers.empty()) {
     absorb(stoppers);
     return Turn::Busy;
@@ -127,8 +127,8 @@ Course::Turn Course::recover() {
   return Turn::Busy;
 }
 
-// Returns Stepped once the job has all that it needs. Its clock stands still while it waits, but for
-// jumps to the repairs that are on that clock.
+// Returns Stepped once the job has all that it needs. Its clock stands still while it waits, but
+// for jumps to the repairs that are on that clock.
 Course::Turn Course::await_chips() {
   Outage& outage = outage_.value();
   if (link() != nullptr && !link()->site().is_complete()) {
@@ -137,7 +137,8 @@ Course::Turn Course::await_chips() {
   }
   const bool has_chips = link() == nullptr || link()->site().is_complete();
   if (obeys_a_move(has_chips)) return Turn::Busy;
-  if (has_chips && !describe_cut(journal_.afflictions(), journal_.footprint())) return Turn::Stepped;
+  if (has_chips && !describe_cut(journal_.afflictions(), journal_.footprint()))
+    return Turn::Stepped;
   if (replay_ && replay_->is_known) replay_->until_time = now().time;  // It can go no further.
   if (link() == nullptr && replay_) return Turn::Busy;
   if (is_stopping_) return Turn::Done;

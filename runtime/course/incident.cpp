@@ -14,14 +14,14 @@ std::string describe(const Incident& incident, bool with_number) {
                        incident.target.empty() ? "" : " to " + incident.target, when);
   }
   const std::string fault =
- incident.target + (with_number ? fmt::format(" (fault {})", incident.number) : "");
+      incident.target + (with_number ? fmt::format(" (fault {})", incident.number) : "");
   if (incident.change.state == FaultState::Cancelled) return fault + " was healed before it fired";
   if (incident.change.trigger.kind == Trigger::Kind::FromStart) {
     const char* effect = incident.response.kind == "reroute" ? "routed round" : "in effect";
     return fmt::format("{} is {} from the start", fault, incident.is_onset() ? effect : "healed");
   }
-  std::string text = fmt::format("{} {} {}: epoch {}", fault, incident.is_onset() ? "failed" : "healed",
-                                 when, incident.epoch);
+  std::string text = fmt::format("{} {} {}: epoch {}", fault,
+                                 incident.is_onset() ? "failed" : "healed", when, incident.epoch);
   if (incident.pause.count > 0) text += ", rerouted in " + to_string(incident.pause);
   if (incident.resent.count > 0) text += "; " + to_string(incident.resent) + " was sent again";
   return text;

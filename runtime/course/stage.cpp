@@ -41,7 +41,8 @@ void require_fits(const StateArray& array, int chips, std::set<const Split*>& ch
       std::ranges::all_of(array.sharding.splits, is_sound))
     return;
   throw BadInput(
-      "the sharding of '{}' must have at most one split a dimension, each of which gives every chip "
+      "the sharding of '{}' must have at most one split a dimension, each of which gives every "
+      "chip "
       "a block, and every block a chip",
       array.sharding.name);
 }
@@ -115,7 +116,9 @@ int64_t Stage::ops_before_update() const {
     return buffer.home == Buffer::Home::Parameter ||
            (buffer.home == Buffer::Home::Result && step_.replaced_parameters[buffer.place]);
   };
-  return std::ranges::find_if(step_.steps, [&](const Step& op) { return std::ranges::any_of(op.outputs, is_state); }) -
+  return std::ranges::find_if(
+             step_.steps,
+             [&](const Step& op) { return std::ranges::any_of(op.outputs, is_state); }) -
          step_.steps.begin();
 }
 

@@ -50,7 +50,9 @@ PricedFabric StepPricer::priced(const LinkHealth& health, Tables tables) const {
 
 Picoseconds StepPricer::steady_step_time(const PricedFabric& fabric, double pace) const {
   LinkQueues queues(topology_);
-  const auto compute = [&](Picoseconds work, Picoseconds ready) { return ready + slowed(work, pace); };
+  const auto compute = [&](Picoseconds work, Picoseconds ready) {
+    return ready + slowed(work, pace);
+  };
   return end_of_step({}, compute, [&](int step, Picoseconds ready) {
     const int number = executable_.steps[step].schedule_number;
     const Picoseconds start = queues.start(fabric.claims[number], ready);
@@ -63,7 +65,8 @@ Picoseconds StepPricer::compute_time() const {
   return std::accumulate(kernel_times_.begin(), kernel_times_.end(), Picoseconds{});
 }
 
-Picoseconds StepPricer::end_of_step(Picoseconds start, const Compute& compute, const Communicate& communicate) const {
+Picoseconds StepPricer::end_of_step(Picoseconds start, const Compute& compute,
+                                    const Communicate& communicate) const {
   Picoseconds core = start;
   Picoseconds end = start;
   std::vector<Picoseconds> ends(executable_.steps.size());

@@ -20,7 +20,8 @@ struct PricedFabric {
 };
 
 inline Picoseconds slowed(Picoseconds time, double pace) {
-  return pace == 1 ? time : Picoseconds{static_cast<Int128>(static_cast<double>(time.count) / pace)};
+  return pace == 1 ? time
+                   : Picoseconds{static_cast<Int128>(static_cast<double>(time.count) / pace)};
 }
 
 // What the parts of a program's step cost, and how they follow each other.
@@ -52,7 +53,6 @@ class StepPricer {
 
  private:
   PricedFabric priced(const LinkHealth& health, Tables tables) const;
-  
 
   const Hardware& hardware_;
   const Topology& topology_;

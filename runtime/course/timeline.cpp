@@ -27,7 +27,8 @@ Timeline::Timeline(StepPricer& pricer, Journal& journal, Recovery recovery)
 Trigger Timeline::exact(const Trigger& asked) const {
   const bool is_first = !is_halted_ && now_.step == furthest_.step && now_.time == furthest_.time;
   if (!is_first) return Trigger::at_time(now_.time);
-  return asked.kind == Trigger::Kind::FromStart && now_.step == 0 ? asked : Trigger::at_step(now_.step);
+  return asked.kind == Trigger::Kind::FromStart && now_.step == 0 ? asked
+                                                                  : Trigger::at_step(now_.step);
 }
 
 // Fires the changes that `next` yields, which all fall at `time`. Together they make one new state,
@@ -43,12 +44,17 @@ bool Timeline::fire(Picoseconds time, const Source& next) {
     journal_.apply(*change);
     const Entry& entry = journal_.entry(change->id);
     if (entry.is_foreign || entry.state != change->state) continue;
-    Incident& incident = incidents_.emplace_back(Incident{
-        *change, entry.kind, entry.target, journal_.number_of(entry.id), journal_.epoch(), {now_.step, time}});
+    Incident& incident = incidents_.emplace_back(Incident{*change,
+                                                          entry.kind,
+                                                          entry.target,
+                                                          journal_.number_of(entry.id),
+                                                          journal_.epoch(),
+                                                          {now_.step, time}});
     if (incident.is_onset() && entry.own) {
       is_worse = is_worse || entry.own->kills_links();
       if (entry.own->stops_chips() ||
-          first_response(*entry.own, entry.pins.recovery.value_or(recovery_)) != Recovery::Reroute) {
+          first_response(*entry.own, entry.pins.recovery.value_or(recovery_)) !=
+              Recovery::Reroute) {
         stoppers_.push_back(entry.id);
       } else if (entry.own->kills_links()) {
         incident.response.kind = "reroute";
@@ -111,8 +117,8 @@ void Timeline::begin_event(int id) {
   const Change change{id, FaultState::Active, exact(journal_.entry(id).onset)};
   journal_.apply(change);
   const Entry& entry = journal_.entry(id);
-  incidents_.push_back({change, entry.kind, entry.target, 0,
-                        journal_.epoch(), now_, {}, {}, {name(entry.kind)}});
+  incidents_.push_back(
+      {change, entry.kind, entry.target, 0, journal_.epoch(), now_, {}, {}, {name(entry.kind)}});
 }
 
 // Whatever was due while the job had no chips fires late.
@@ -158,9 +164,10 @@ const Grant* Timeline::advance(int64_t most) {
 
 std::optional<Picoseconds> Timeline::point_after(int64_t ops) const {
   const Picoseconds start = now_.time - step_time_;
-  Picoseconds point = incidents_.empty() ? start : std::max(start, incidents_.back().moment.time + Picoseconds{1});
+  Picoseconds point =
+      std::max(start, incidents_.empty() ? start : incidents_.back().moment.time) + Picoseconds{1};
   for (const Picoseconds end : std::span(op_ends_).first(ops)) point = std::max(point, start + end);
-  return point > start && point < now_.time ? std::optional(point) : std::nullopt;
+  return point < now_.time ? std::optional(point) : std::nullopt;
 }
 
 const Grant* Timeline::advance_again() {

@@ -23,8 +23,8 @@ class Timeline {
   // Prices the next step. Up to `most` - 1 steps after it come for free while nothing changes.
   // The grant holds for each of them, and is valid until the next call. None if it halts.
   const Grant* advance(int64_t most = 1);
-  // For the single step that was just granted: when its first ops have all ended, if that is a point
-  // within it at which something new can still take hold.
+  // For the single step that was just granted: when its first ops have all ended, if that is a
+  // point within it at which something new can still take hold.
   std::optional<Picoseconds> point_after(int64_t ops) const;
   // Prices that step again, with the faults that have been given a time in it since.
   const Grant* advance_again();

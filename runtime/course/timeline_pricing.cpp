@@ -13,9 +13,12 @@ void Timeline::price_step() {
   step_can_repeat_ = true;
 
   op_ends_.clear();
-  const auto noted = [&](Picoseconds end) { return now_.time + op_ends_.emplace_back(end - now_.time); };
+  const auto noted = [&](Picoseconds end) {
+    return now_.time + op_ends_.emplace_back(end - now_.time);
+  };
   const Picoseconds end = pricer_->end_of_step(
-      now_.time, [&](Picoseconds work, Picoseconds ready) { return noted(price_kernel(work, ready)); },
+      now_.time,
+      [&](Picoseconds work, Picoseconds ready) { return noted(price_kernel(work, ready)); },
       [&](int step, Picoseconds ready) { return noted(price_collective(step, ready)); });
   while (changes_before(states_.size() - 1, end)) {
   }

@@ -27,7 +27,8 @@ class Values {
   virtual void replace(const std::vector<ChipId>& chips) = 0;
 
   // Gives the loss, if there is one.
-  virtual std::optional<double> step(const Grant& grant, int64_t number, const Regrant& regrant) = 0;
+  virtual std::optional<double> step(const Grant& grant, int64_t number,
+                                     const Regrant& regrant) = 0;
 
   // Does what may take long, without the chips' processes taking the lead for lost.
   virtual void stay_in_touch_during(const std::function<void()>& work) = 0;

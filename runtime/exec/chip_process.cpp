@@ -109,7 +109,8 @@ Reply ChipProcess::run(const command::LoadTables& order) {
 Reply ChipProcess::run(const command::Execute& order) {
   const Executable& program = executable(order.program);
   slice_->execution = order;
-  for (Slice::Seat& seat : slice_->seats) seat.chip.begin(program, slice_->execution, slice_->carriages);
+  for (Slice::Seat& seat : slice_->seats)
+    seat.chip.begin(program, slice_->execution, slice_->carriages);
   return run(command::Continue{std::ssize(program.steps), order.itineraries});
 }
 
@@ -166,7 +167,8 @@ Reply ChipProcess::run(const command::Save& order) {
     }
     const std::string name = fmt::format("shard-{:04}.safetensors", world_.process());
     try {
-      if (!blocks.empty()) reply.file = write_blocks(std::filesystem::path(order.folder) / name, blocks);
+      if (!blocks.empty())
+        reply.file = write_blocks(std::filesystem::path(order.folder) / name, blocks);
     } catch (const std::system_error& error) {
       reply.file_error = error.what();
     }
@@ -216,8 +218,8 @@ bool ChipProcess::resume_a_chip(int thread) {
   ++running_chips_;
   bool resumed = false;
   size_t& cursor = slice_->cursors[thread];
-  for (size_t tried = 0; !resumed && !is_pausing_ && unfinished_chips_ > 0 && tried < slice_->seats.size();
-       ++tried) {
+  for (size_t tried = 0;
+       !resumed && !is_pausing_ && unfinished_chips_ > 0 && tried < slice_->seats.size(); ++tried) {
     Slice::Seat& seat = slice_->seats[cursor];
     cursor = (cursor + 1) % slice_->seats.size();
     if (!slice_->transport.is_awake(seat.id)) continue;
@@ -259,11 +261,14 @@ void ChipProcess::set_pause_check(std::function<bool()> is_wanted) {
 }
 
 void ChipProcess::check_for_pause() {
-  if (!is_pause_wanted_ || unfinished_chips_ == 0 || is_pausing_ || Clock::now() < next_pause_check_) return;
+  if (!is_pause_wanted_ || unfinished_chips_ == 0 || is_pausing_ ||
+      Clock::now() < next_pause_check_)
+    return;
   next_pause_check_ = Clock::now() + kPauseCheckInterval;
   if (!is_pause_wanted_()) return;
   is_pausing_ = true;
-  for (int process = 1; process < world_.processes(); ++process) world_.send({process, Channel::Pause});
+  for (int process = 1; process < world_.processes(); ++process)
+    world_.send({process, Channel::Pause});
 }
 
 void ChipProcess::serve_until(const std::function<bool()>& is_over, Clock::time_point end) {

@@ -34,8 +34,8 @@ class ChipProcess {
   // The same while another thread does `work`, which may take long, but must not touch the World.
   void idle_during(const std::function<void()>& work);
 
-  // For the lead: asked now and then while a program runs long. On a yes, all processes answer as soon
-  // as their chips have ended the kernel in hand.
+  // For the lead: asked now and then while a program runs long. On a yes, all processes answer as
+  // soon as their chips have ended the kernel in hand.
   void set_pause_check(std::function<bool()> is_wanted);
 
   Watchdog& watchdog() { return watchdog_; }

@@ -120,8 +120,9 @@ struct Quit {
 }  // namespace command
 
 using Command = std::variant<command::Start, command::LoadTables, command::Load, command::Put,
-                             command::PutZeros, command::Execute, command::Continue, command::Get, command::Free,
-                             command::Hash, command::Save, command::Restore, command::Wipe, command::Measure, command::Quit>;
+                             command::PutZeros, command::Execute, command::Continue, command::Get,
+                             command::Free, command::Hash, command::Save, command::Restore,
+                             command::Wipe, command::Measure, command::Quit>;
 
 // The host's CPU time, for all threads.
 struct CpuTime {
@@ -138,13 +139,14 @@ struct Reply {
   Traffic traffic;
   CpuTime cpu;
   std::optional<HostShare> host;  // From the first process of each host.
-  
 
   int64_t steps_begun = 0;  // Of a program, by the chip that is furthest.
   std::optional<FileSum> file;
   std::string file_error;  // A disk that fails need not end the job.
 
-  void serialize(auto& archive) { archive(value, hashes, traffic, cpu, host, steps_begun, file, file_error); }
+  void serialize(auto& archive) {
+    archive(value, hashes, traffic, cpu, host, steps_begun, file, file_error);
+  }
 };
 
 // These bytes pass only between processes of one job, which run one binary, and are never stored.

@@ -91,7 +91,9 @@ Handle Pod::put(const std::vector<Tensor>& values) {
   const Handle handle = new_handle(values[0].shape);
   for (int process = 0; process < world_.processes(); ++process) {
     const auto first = values.begin() + placement_.first_chip(process);
-    ask(process, command::Put{handle, {placement_.first_chip(process)}, {first, first + placement_.chips_of(process)}});
+    ask(process, command::Put{handle,
+                              {placement_.first_chip(process)},
+                              {first, first + placement_.chips_of(process)}});
   }
   return handle;
 }
@@ -130,7 +132,8 @@ void Pod::free(Handle handle) {
 }
 
 std::vector<Handle> Pod::execute(int program, const std::vector<Handle>& arguments,
-                                 const Grant& grant, const std::vector<Handle>& reuse, const Regrant& regrant) {
+                                 const Grant& grant, const std::vector<Handle>& reuse,
+                                 const Regrant& regrant) {
   if (program < 0 || program >= programs_) throw BadInput("program {} was never loaded", program);
   const Executable& executable = own_.executable(program);
   if (arguments.size() != executable.parameters.size()) {
@@ -158,7 +161,8 @@ std::vector<Handle> Pod::execute(int program, const std::vector<Handle>& argumen
   }
   if (!executable.schedules.empty()) load_tables(grant);
   const int64_t all = std::ssize(executable.steps);
-  std::optional<int64_t> paused = run_until_pause(command::Execute{program, arguments, results, grant.itineraries}, regrant);
+  std::optional<int64_t> paused =
+      run_until_pause(command::Execute{program, arguments, results, grant.itineraries}, regrant);
   while (paused) {
     ask_all(command::Continue{*paused});
     const Grant* rest = *paused < all ? regrant.give(*paused) : nullptr;

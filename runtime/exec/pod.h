@@ -45,7 +45,8 @@ class Pod {
   // Returns the results. An update keeps its parameter's handle. The others get new handles, or
   // take over the one at their place in `reuse`, if that has their shape.
   std::vector<Handle> execute(int program, const std::vector<Handle>& arguments,
-                              const Grant& grant = {}, const std::vector<Handle>& reuse = {}, const Regrant& regrant = {});
+                              const Grant& grant = {}, const std::vector<Handle>& reuse = {},
+                              const Regrant& regrant = {});
 
   // A hash of these buffers on all chips, in hexadecimal.
   std::string digest(const std::vector<Handle>& handles);

@@ -112,9 +112,10 @@ void ChipValues::require_equal_replicas() {
     for (int chip = 0; chip < chips; ++chip) {
       const int source = sources[chip].value_or(ChipId{}).value;
       if (hashes[chip] == hashes[source]) continue;
-      throw JobFailure("chips {} and {} should be replicas of '{}' or an array sharded like it, but "
-                       "they differ; correct the workload's shardings",
-                       source, chip, arrays.front()->sharding.name);
+      throw JobFailure(
+          "chips {} and {} should be replicas of '{}' or an array sharded like it, but "
+          "they differ; correct the workload's shardings",
+          source, chip, arrays.front()->sharding.name);
     }
   }
 }
@@ -137,9 +138,9 @@ bool ChipValues::save(const Moment& now) {
     return true;
   } catch (const std::runtime_error& error) {
     if (folder_) folder_->discard_draft();
-    remarks_.push_back(fmt::format(
-        "the checkpoint of step {} could not be saved, and the earlier ones stand: {}", now.step,
-        error.what()));
+    remarks_.push_back(
+        fmt::format("the checkpoint of step {} could not be saved, and the earlier ones stand: {}",
+                    now.step, error.what()));
     return false;
   }
 }
@@ -203,19 +204,23 @@ RunFacts ChipValues::finish(const LinkBytes& priced, const std::shared_ptr<const
   pod_.set_step(std::nullopt);
   count_usage(1);
   // What a step had sent before it was broken off is not priced.
-  check(has_broken_off_ ? std::ranges::equal(carried_.counts, priced.counts, std::greater_equal{}) : carried_ == priced, "the links carried the bytes that were priced");
+  check(has_broken_off_ ? std::ranges::equal(carried_.counts, priced.counts, std::greater_equal{})
+                        : carried_ == priced,
+        "the links carried the bytes that were priced");
   facts_.digest = pod_.digest(everything());
   if (!host_times_.empty()) {
     const auto middle = host_times_.begin() + std::ssize(host_times_) / 2;
     std::ranges::nth_element(host_times_, middle);
     facts_.host_step_seconds = *middle;
   }
-  if (const std::optional<Program>& checker = stage_->workload().check; checker && steps_timed_ > 0) {
+  if (const std::optional<Program>& checker = stage_->workload().check;
+      checker && steps_timed_ > 0) {
     // The check is no part of the job, but its traffic too must keep off dead links.
     const auto tables = std::make_shared<Tables>(Tables{routes});
     const std::vector<Handle> verdict = pod_.execute(pod_.load(*checker), results_, {{tables}});
     const double wrong = pod_.get(verdict.at(0), {0}).values().at(0);
-    if (wrong != 0) throw JobFailure("{} elements of the result are wrong; please report it", wrong);
+    if (wrong != 0)
+      throw JobFailure("{} elements of the result are wrong; please report it", wrong);
     facts_.was_checked = true;
   }
   for (const Handle handle : everything()) pod_.free(handle);

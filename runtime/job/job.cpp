@@ -14,7 +14,8 @@ namespace {
 Journal journal_of(const Topology& topology, const JobOptions& options) {
   for (const std::optional<int64_t> steps : {options.steps, options.checkpoint_every}) {
     if (steps && (*steps < 1 || *steps > kMostSteps))
-      throw BadInput("a job and its checkpoints take from 1 to {} steps, not {}", kMostSteps, *steps);
+      throw BadInput("a job and its checkpoints take from 1 to {} steps, not {}", kMostSteps,
+                     *steps);
   }
   Journal journal(topology);
   for (const std::string& text : options.rewires) {

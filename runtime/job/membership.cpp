@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-
 #include "base/errors.h"
-
 
 #include "ocs/rpc/clients.h"
 #include "ocs/rpc/endpoints.h"
@@ -46,7 +44,8 @@ Membership::Membership(const Series& jobs, RunOptions options, int processes)
     options_.enrolled_as = news.job();
     options_.name = news.name();
   }
-  if (options_.scratch_dir.empty()) options_.scratch_dir = parts_->own_scratch = new_scratch_folder();
+  if (options_.scratch_dir.empty())
+    options_.scratch_dir = parts_->own_scratch = new_scratch_folder();
 }
 
 Membership::~Membership() {
@@ -55,8 +54,9 @@ Membership::~Membership() {
 }
 
 std::unique_ptr<JobChannel> Membership::channel() const {
-  return parts_->client->channel(options_.enrolled_as,
-                                 std::max<std::chrono::milliseconds>(options_.hang_timeout, std::chrono::seconds(10)));
+  return parts_->client->channel(
+      options_.enrolled_as,
+      std::max<std::chrono::milliseconds>(options_.hang_timeout, std::chrono::seconds(10)));
 }
 
 void Membership::cancel() const { parts_->client->cancel(options_.name); }

@@ -8,7 +8,8 @@
 namespace podemu {
 
 // A job's place at a controller: the one that `options` names, or else one that this holds and
-// serves. It enrols the job unless that has been done, and owns its scratch folder unless it has one.
+// serves. It enrols the job unless that has been done, and owns its scratch folder unless it has
+// one.
 class Membership {
  public:
   Membership(const Series& jobs, RunOptions options, int processes);

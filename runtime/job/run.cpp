@@ -27,7 +27,8 @@ class Driver {
         options_(options),
         pod_(pod),
         link_(link),
-        values_(job, pod, options.checkpoint_dir.empty() ? options.scratch_dir : options.checkpoint_dir),
+        values_(job, pod,
+                options.checkpoint_dir.empty() ? options.scratch_dir : options.checkpoint_dir),
         course_(job, {&course_link, &values_}) {}
 
   // Says whether it got to its end. If not, it is to be started again.
@@ -47,7 +48,8 @@ class Driver {
       if (turn == Turn::Queued && before != turn) log("the job has no chips, and waits for some");
       if (options_.is_submitted && gives_way(turn)) return false;
       if (turn >= Turn::Idle && turn != Turn::Done)
-        pod_.idle_until(turn == Turn::Idle ? std::min(due, now + kOrderInterval) : now + kOrderInterval);
+        pod_.idle_until(turn == Turn::Idle ? std::min(due, now + kOrderInterval)
+                                           : now + kOrderInterval);
     }
     return true;
   }
@@ -120,8 +122,8 @@ class Driver {
 // A job that ends well has its report, whether or not its controller is still there.
 void tell_end(JobLink& link, const std::vector<Report>& reports, const std::string& error) try {
   const bool has_one = reports.size() == 1;
-  link.end(has_one ? to_json(reports[0]) : "", has_one ? reports[0].history : std::vector<Setting>(),
-           error);
+  link.end(has_one ? to_json(reports[0]) : "",
+           has_one ? reports[0].history : std::vector<Setting>(), error);
 } catch (const JobFailure&) {
   return;
 }
@@ -136,7 +138,8 @@ std::optional<std::vector<Report>> lead(const Series& jobs, const RunOptions& op
   log("{} is running on {}: {} in {}", options.name, topology.name(),
       counted(topology.chips(), "chip"), counted(processes, "process"));
   if (!topology.is_real()) log("this is not a slice that a real pod can make");
-  if (!options.checkpoint_dir.empty()) CheckpointFolder(options.checkpoint_dir, jobs[0]->fingerprint());
+  if (!options.checkpoint_dir.empty())
+    CheckpointFolder(options.checkpoint_dir, jobs[0]->fingerprint());
 
   Journal of_series(topology);
   if (jobs.size() > 1) link.attach(of_series, {});
@@ -149,7 +152,8 @@ std::optional<std::vector<Report>> lead(const Series& jobs, const RunOptions& op
     if (report && report->run) {
       report->run->processes = processes;
       report->run->host_seconds =
-          std::chrono::duration<double>(Clock::now() - std::exchange(started, Clock::now())).count();
+          std::chrono::duration<double>(Clock::now() - std::exchange(started, Clock::now()))
+              .count();
       reports.push_back(std::move(*report));
     }
     if (driver.is_stopping()) break;

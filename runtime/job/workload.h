@@ -31,8 +31,8 @@ struct Workload {
   // By parameter. With these, a checkpoint opens on another slice or mesh, and a standby finds
   // replicas. An array without one is each chip's own.
   std::map<int, Sharding> shardings;
-  // All that the values depend on, but slice and mesh. If it is empty, checkpoints carry a hash of the
-  // programs instead, and open only for the very same ones.
+  // All that the values depend on, but slice and mesh. If it is empty, checkpoints carry a hash of
+  // the programs instead, and open only for the very same ones.
   std::string identity;
 };
 

@@ -52,9 +52,10 @@ class Launcher {
 
   Launched launch(int processes, const std::vector<std::string>& arguments) {
     const RunOptions& options = membership_.options();
- const Handover handover{options.controller, options.enrolled_as, options.name, options.scratch_dir, options.is_submitted};
- Child mpirun{{"mpirun", "--quiet", "--oversubscribe", "--bind-to", "none", "--host", "localhost",
-                  "-n", std::to_string(processes)},
+    const Handover handover{options.controller, options.enrolled_as, options.name,
+                            options.scratch_dir, options.is_submitted};
+    Child mpirun{{"mpirun", "--quiet", "--oversubscribe", "--bind-to", "none", "--host",
+                  "localhost", "-n", std::to_string(processes)},
                  handover.as_environment()};
     if (geteuid() == 0) mpirun.words.emplace_back("--allow-run-as-root");
     mpirun.words.push_back(own_program());
@@ -90,8 +91,8 @@ class Launcher {
         ask_to_stop();
       }
       const auto waited = Clock::now() - *interrupted;
-      if (!terminated && (interrupts() > 1 || !news_.has_begun() ||
-                          waited > std::chrono::seconds(kSecondsToStop)))
+      if (!terminated &&
+          (interrupts() > 1 || !news_.has_begun() || waited > std::chrono::seconds(kSecondsToStop)))
         terminated = kill(mpirun, SIGTERM) == 0;
       if (waited > std::chrono::seconds(3 * kSecondsToStop)) kill(mpirun, SIGKILL);
     }
@@ -119,7 +120,8 @@ class Launcher {
     if (news_.has_ended()) return true;
     v1::JobUpdate update;
     if (status == Child::kCannotStart) {
-      update.mutable_end()->set_error("mpirun cannot be started; install Open MPI, or use --processes 1");
+      update.mutable_end()->set_error(
+          "mpirun cannot be started; install Open MPI, or use --processes 1");
     } else if (status <= 2 && !news_.has_begun()) {
       update.mutable_end()->set_error(
           "the job did not start; try `mpirun -n 2 hostname` to see whether MPI works here");

@@ -15,9 +15,9 @@ struct Launched {
   std::string output;  // What the lead printed. mpirun would not notice if it could not be written.
 };
 
-// Runs this program again with `arguments` in `processes` processes under mpirun, and again whenever
-// one of them dies. It holds the job's controller, unless the job has one. Returns once every one of
-// them has gone.
+// Runs this program again with `arguments` in `processes` processes under mpirun, and again
+// whenever one of them dies. It holds the job's controller, unless the job has one. Returns once
+// every one of them has gone.
 Launched launch(const Series& jobs, const RunOptions& options, int processes,
                 const std::vector<std::string>& arguments);
 

@@ -19,11 +19,12 @@ std::string size_to_text(Int128 count) {
 
 std::string fault_cost_text(const Report& report) {
   const double healthy = to_seconds(report.end.time - report.fault_cost());
-  return fmt::format("{} ({:+.1f}%) and {}; the last step took {}, a healthy one {}",
-                     to_string(report.fault_cost()),
-                     healthy > 0 ? 100 * to_seconds(report.fault_cost()) / healthy : 0,
- report.lost_steps() == 0 ? "no lost steps" : counted(report.lost_steps(), "lost step"),
-                     to_string(report.last_step_time), to_string(report.healthy_step_time));
+  return fmt::format(
+      "{} ({:+.1f}%) and {}; the last step took {}, a healthy one {}",
+      to_string(report.fault_cost()),
+      healthy > 0 ? 100 * to_seconds(report.fault_cost()) / healthy : 0,
+      report.lost_steps() == 0 ? "no lost steps" : counted(report.lost_steps(), "lost step"),
+      to_string(report.last_step_time), to_string(report.healthy_step_time));
 }
 
 void add_incident(const Incident& incident, Rows& rows) {
@@ -79,7 +80,8 @@ std::string to_text(const Report& report) {
   rows.add("HBM peak", to_string(report.hbm_peak) + " a chip");
   rows.add("busiest link", describe_busiest_link(report.link_bytes, report.topology));
   if (report.spent.checkpoints_saved > 0) {
-    rows.add("checkpoints", fmt::format("{}, in {}", report.spent.checkpoints_saved, to_string(report.spent.checkpoints)));
+    rows.add("checkpoints", fmt::format("{}, in {}", report.spent.checkpoints_saved,
+                                        to_string(report.spent.checkpoints)));
   }
   for (const Incident& incident : report.incidents) add_incident(incident, rows);
   for (const std::string& fault : report.unfired_faults) rows.add("fault", fault + " never fired");
@@ -92,7 +94,9 @@ std::string to_text(const Report& report) {
   const RunFacts& run = *report.run;
   if (!report.replay_flags.empty()) {
     const bool has_steps = report.replay_flags[0] == "--steps";
-    rows.add("replay with", fmt::format("{}{}", has_steps ? "" : fmt::format("--steps {} ", report.end.step), fmt::join(report.replay_flags, " ")));
+    rows.add("replay with",
+             fmt::format("{}{}", has_steps ? "" : fmt::format("--steps {} ", report.end.step),
+                         fmt::join(report.replay_flags, " ")));
   }
   rows.add("digest", run.digest + (run.was_checked ? "; every element checked" : ""));
   rows.add("host", fmt::format("{}, {} a step, {:.2f} s in all", counted(run.processes, "process"),

@@ -67,8 +67,12 @@ struct Report {
 
   Picoseconds mean_step_time() const { return end.step == 0 ? Picoseconds{} : end.time / end.step; }
   // Against the same steps without faults.
-  Picoseconds fault_cost() const { return end.time - spent.useful - spent.checkpoints - spent.planned; }
-  double goodput() const { return end.time.count > 0 ? to_seconds(spent.useful) / to_seconds(end.time) : 1; }
+  Picoseconds fault_cost() const {
+    return end.time - spent.useful - spent.checkpoints - spent.planned;
+  }
+  double goodput() const {
+    return end.time.count > 0 ? to_seconds(spent.useful) / to_seconds(end.time) : 1;
+  }
   int64_t lost_steps() const;
 };
 

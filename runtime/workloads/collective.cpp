@@ -144,7 +144,7 @@ Workload collective_workload(const Topology& topology, CollectiveKind kind, Byte
                                   return expected_output(kind, data, elements, sources, groups);
                                 }),
       .payload = Payload{used, bus_factor(kind, static_cast<double>(largest))},
- .identity = fmt::format("{} bytes of {}, seed {}", size.count, name(type), seed)};
+      .identity = fmt::format("{} bytes of {}, seed {}", size.count, name(type), seed)};
 }
 
 }  // namespace podemu

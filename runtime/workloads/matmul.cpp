@@ -27,7 +27,8 @@ Workload matmul_workload(const Topology& topology, const MatmulConfig& config, u
                    static_cast<double>(config.n),
           .summary =
               fmt::format("{} by {} on each chip", to_string(left.shape), to_string(right.shape)),
- .identity = fmt::format("{} by {}, seed {}", to_string(left.shape), to_string(right.shape), seed)};
+          .identity = fmt::format("{} by {}, seed {}", to_string(left.shape),
+                                  to_string(right.shape), seed)};
 }
 
 }  // namespace podemu

@@ -119,7 +119,7 @@ Workload traffic_workload(const Topology& topology, std::vector<Shipment> traffi
                                                              output.shape.elements());
                                     }),
           .payload = Payload{std::max(input.bytes(), output.shape.bytes()), 1},
- .identity = fmt::format("uneven, {}, seed {}", to_string(input), seed)};
+          .identity = fmt::format("uneven, {}, seed {}", to_string(input), seed)};
 }
 
 }  // namespace podemu

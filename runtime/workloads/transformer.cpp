@@ -146,8 +146,8 @@ Workload transformer_workload(const Topology& topology, const TransformerConfig&
       .flops = (6 * parameters + attention) * static_cast<double>(config.batch * config.seq),
       .summary = fmt::format("{:.0f} parameters, {} x {} tokens a step, {}, mesh {}", parameters,
                              config.batch, config.seq, name(config.type), to_string(config.mesh)),
- .shardings = shardings(config, mesh),
- .identity = identity(config, seed)};
+      .shardings = shardings(config, mesh),
+      .identity = identity(config, seed)};
 }
 
 }  // namespace podemu

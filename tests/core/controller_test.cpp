@@ -14,7 +14,9 @@ namespace {
 class Desk {
  public:
   explicit Desk(int cubes, const std::vector<std::string>& faults = {}, int most_processes = 1000)
-      : pod({.pod = PodSpec{cubes, faults}, .most_processes = most_processes, .confirmation_wait = {}}) {}
+      : pod({.pod = PodSpec{cubes, faults},
+             .most_processes = most_processes,
+             .confirmation_wait = {}}) {}
 
   std::vector<int> submit(const std::string& name, const std::string& slice, int priority = 0,
                           const char* recovery = "auto") {
@@ -61,8 +63,12 @@ class Desk {
   }
 
   void cancel(const std::string& name) { pod.cancel(about<v1::CancelRequest>(name)); }
-  v1::FaultStatus fail(const std::string& fault, const std::string& job = "") { return pod.fail(order(fault, job)); }
-  v1::FaultStatus heal(const std::string& fault, const std::string& job = "") { return pod.heal(order(fault, job)); }
+  v1::FaultStatus fail(const std::string& fault, const std::string& job = "") {
+    return pod.fail(order(fault, job));
+  }
+  v1::FaultStatus heal(const std::string& fault, const std::string& job = "") {
+    return pod.heal(order(fault, job));
+  }
 
   static v1::PartRequest part(const std::string& name) {
     v1::PartRequest request;
@@ -114,7 +120,8 @@ TEST_CASE("discovery finds a slice's links in the cross-connects, on any cubes")
     CHECK(board.reconnect({}, cross_connects(slice)) == kSwitches * cubes_in(topology));
     const Discovery discovery(board, slice);
     CHECK(discovery.surprises.empty());
-    CHECK(Topology("", topology.extent(), discovery.cables, true).fingerprint() == topology.fingerprint());
+    CHECK(Topology("", topology.extent(), discovery.cables, true).fingerprint() ==
+          topology.fingerprint());
 
     const int port = 2 * slice.site().cubes.back() + static_cast<int>(dice.between(0, 1));
     board.swap_fibres({1, 9}, {port, (port + static_cast<int>(dice.between(2, 130))) % 136});
@@ -140,11 +147,15 @@ TEST_CASE("rewiring moves only the mirrors that differ") {
 TEST_CASE("a job's part is the same part of the pod, wherever it stands") {
   const auto topology = std::make_shared<Topology>(parse_slice("4x8x8"));
   const Footprint real(topology, {{9, 3, 41, 5}});
-  const Footprint small(std::make_shared<Topology>(parse_slice("2x2x2")), {{7}, place_at({2, 0, 2})});
+  const Footprint small(std::make_shared<Topology>(parse_slice("2x2x2")),
+                        {{7}, place_at({2, 0, 2})});
   for (const auto& [slice, own, physical] :
-       {std::tuple{&real, "chip:1,2,7", "pod/chip:41:1,2,3"}, {&real, "cube:1", "pod/cube:3"},
-        {&real, "host:5", "pod/host:3:1"}, {&real, "slow-link:3,7,0:+y:0.5", "pod/slow-link:3:3,3,0:+y:0.5"},
-        {&real, "ocs:z3", "pod/ocs:z3"}, {&small, "host:1", "pod/host:7:13"},
+       {std::tuple{&real, "chip:1,2,7", "pod/chip:41:1,2,3"},
+        {&real, "cube:1", "pod/cube:3"},
+        {&real, "host:5", "pod/host:3:1"},
+        {&real, "slow-link:3,7,0:+y:0.5", "pod/slow-link:3:3,3,0:+y:0.5"},
+        {&real, "ocs:z3", "pod/ocs:z3"},
+        {&small, "host:1", "pod/host:7:13"},
         {&small, "stuck-chip:1,1,0", "pod/stuck-chip:7:3,1,2"}}) {
     CHECK(to_string(parse_fault(own, *slice)) == physical);
     CHECK(to_string(parse_physical_fault(physical), *slice) == own);
@@ -154,8 +165,8 @@ TEST_CASE("a job's part is the same part of the pod, wherever it stands") {
 }
 
 TEST_CASE("preflight and discovery keep out what nobody knew was sick") {
-  Desk desk(6, {"pod/slow-chip:0:1,2,3:0.5", "pod/lossy-link:1:3,0,0:+x:1e-4", "pod/miswire:x5:4:130",
-                "pod/stuck-chip:3:0,0,0"});
+  Desk desk(6, {"pod/slow-chip:0:1,2,3:0.5", "pod/lossy-link:1:3,0,0:+x:1e-4",
+                "pod/miswire:x5:4:130", "pod/stuck-chip:3:0,0,0"});
   CHECK(desk.pod.describe_pod().cubes(0).sick_chips() == 0);
   CHECK(desk.submit("a", "4x4x8") == Cubes{4, 5});
   const v1::PodStatus pod = desk.pod.describe_pod();
@@ -163,7 +174,8 @@ TEST_CASE("preflight and discovery keep out what nobody knew was sick") {
   CHECK(desk.submit("b", "4x4x4").empty());
 
   desk.pod.drain(Desk::part("pod/cube:0"));
-  CHECK(mentions(complaint_of([&] { desk.pod.return_to_service(Desk::part("pod/cube:0")); }), "fails preflight"));
+  CHECK(mentions(complaint_of([&] { desk.pod.return_to_service(Desk::part("pod/cube:0")); }),
+                 "fails preflight"));
   CHECK(desk.pod.repair(Desk::part("pod/cube:0")).faults_size() == 1);
   CHECK(desk.cubes_of("b").empty());
   desk.pod.return_to_service(Desk::part("pod/cube:0"));
@@ -174,7 +186,8 @@ TEST_CASE("preflight and discovery keep out what nobody knew was sick") {
 
 TEST_CASE("small slices fill a cube, and are moved together to free one") {
   Desk desk(2);
-  for (int job = 0; job < 10; ++job) CHECK(desk.submit(std::to_string(job), "2x2x2") == Cubes{job / 8});
+  for (int job = 0; job < 10; ++job)
+    CHECK(desk.submit(std::to_string(job), "2x2x2") == Cubes{job / 8});
   CHECK(desk.submit("whole", "4x4x4").empty());
   desk.cancel("2");
   CHECK(desk.obey().empty());

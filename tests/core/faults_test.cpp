@@ -152,7 +152,9 @@ TEST_CASE("a link that dies in mid-flight costs its pause and what it lost, and 
 
 TEST_CASE("a repair names one fault, and can be moved until it has happened") {
   Journal journal(parse_slice("2x2x2"));
-  const auto fire = [&](int64_t step) { journal.apply(journal.due({step}, Journal::Scope::Faults).value()); };
+  const auto fire = [&](int64_t step) {
+    journal.apply(journal.due({step}, Journal::Scope::Faults).value());
+  };
   journal.fail("link:0,0,0:+x@step=6");
   journal.fail("link:1,0,0:-x@step=2");
   CHECK(mentions(complaint_of([&] { journal.heal("link:0,0,0:+x@step=4"); }),
@@ -179,7 +181,9 @@ TEST_CASE("years of steps are predicted at once, to the picosecond") {
 
 TEST_CASE("faults that rerouting cannot mend are found before the job runs") {
   CHECK_THROWS_WITH_AS(
-      all_reduce_job("2x2x1", {.steps = 9, .faults = {"link:0,0,0:+x", "link:0,0,0:+y@step=7"}, .recovery = Recovery::Reroute}),
+      all_reduce_job("2x2x1", {.steps = 9,
+                               .faults = {"link:0,0,0:+x", "link:0,0,0:+y@step=7"},
+                               .recovery = Recovery::Reroute}),
       doctest::Contains(
           "in step 7, with link:0,0,0:+x and link:0,0,0:+y down, slice 2x2x1 is cut in two"),
       JobFailure);
@@ -187,10 +191,35 @@ TEST_CASE("faults that rerouting cannot mend are found before the job runs") {
 
 TEST_CASE("a malformed fault is refused whole") {
   Journal book(parse_slice("2x2x2"));
-  for (const char* bad :
-       {"", "link", "link:0,0:+x", "link:0,0,2:+x", "link:0,0,0:x", "link:0,0,0:-x",
-        "link:0,0,0:+w", "link:-1,0,0:+x", "link:0,0,0:+x:1", "cable:0,0,0:+x", "link:0,0,0:+x@",
-        "link:0,0,0:+x@step=-1", "link:0,0,0:+x@t=3", "link:0,0,0:+x@step=1@t=1s", "chip:2,0,0", "chip:0,0,0:0.5", "host:2", "cube:1", "slow-chip:0,0,0", "slow-chip:0,0,0:0", "stuck-chip", "miswire:x5:0:2", "pod/cube:64", "pod/host:0:16", "pod/chip:0:4,0,0", "pod/link:0:1,1,1", "pod/miswire:x5:3:3", "pod/miswire:x5:3:136", "chip:0,0,0@recovery=luck"}) {
+  for (const char* bad : {"",
+                          "link",
+                          "link:0,0:+x",
+                          "link:0,0,2:+x",
+                          "link:0,0,0:x",
+                          "link:0,0,0:-x",
+                          "link:0,0,0:+w",
+                          "link:-1,0,0:+x",
+                          "link:0,0,0:+x:1",
+                          "cable:0,0,0:+x",
+                          "link:0,0,0:+x@",
+                          "link:0,0,0:+x@step=-1",
+                          "link:0,0,0:+x@t=3",
+                          "link:0,0,0:+x@step=1@t=1s",
+                          "chip:2,0,0",
+                          "chip:0,0,0:0.5",
+                          "host:2",
+                          "cube:1",
+                          "slow-chip:0,0,0",
+                          "slow-chip:0,0,0:0",
+                          "stuck-chip",
+                          "miswire:x5:0:2",
+                          "pod/cube:64",
+                          "pod/host:0:16",
+                          "pod/chip:0:4,0,0",
+                          "pod/link:0:1,1,1",
+                          "pod/miswire:x5:3:3",
+                          "pod/miswire:x5:3:136",
+                          "chip:0,0,0@recovery=luck"}) {
     CHECK_THROWS_AS(book.fail(bad), BadInput);
   }
   CHECK(book.entries().empty());

@@ -1,7 +1,7 @@
 #include "ici/slice.h"
 #include "reference.h"
-#include "runtime/job/job.h"
 #include "runtime/course/kernel_times.h"
+#include "runtime/job/job.h"
 #include "runtime/program/mesh.h"
 
 namespace podemu::test {
@@ -14,7 +14,7 @@ Executable compiled(const ProgramBuilder& builder) {
 
 Picoseconds step_time(const ProgramBuilder& builder) {
   const Topology topology = parse_slice("2x2x1");
-  
+
   const Hardware v4;
   const Executable executable = compiled(builder);
   const Routing routing;

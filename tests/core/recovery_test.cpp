@@ -14,8 +14,14 @@ namespace {
 namespace fs = std::filesystem;
 
 Workload small_transformer(const Topology& topology) {
-  return transformer_workload(
-      topology, {.layers = 1, .d_model = 8, .heads = 2, .vocab = 8, .seq = 4, .mesh = {topology.chips() / 2, 2, 1}}, 0);
+  return transformer_workload(topology,
+                              {.layers = 1,
+                               .d_model = 8,
+                               .heads = 2,
+                               .vocab = 8,
+                               .seq = 4,
+                               .mesh = {topology.chips() / 2, 2, 1}},
+                              0);
 }
 
 Report predicted(const std::string& slice, const JobOptions& options) {
@@ -45,20 +51,24 @@ TEST_CASE("each kind of part may fail before and during every step, under every 
   constexpr int64_t kEvery = 2;
   const Topology topology = parse_slice("4x4x4");
   const Workload workload = mixing_workload(topology, true);
-  const Report healthy = run_as_predicted(Job(workload, topology, {.steps = kSteps, .checkpoint_every = kEvery}));
+  const Report healthy =
+      run_as_predicted(Job(workload, topology, {.steps = kSteps, .checkpoint_every = kEvery}));
   const Picoseconds save = healthy.spent.checkpoints;
-  for (const std::string part :
-       {"link:3,2,1:+x", "link:1,2,1:+x", "ocs:y7", "chip:1,2,3", "host:7", "cube:0", "stuck-chip:0,0,0",
-        "slow-link:1,2,3:+x:0.5", "lossy-link:1,2,3:+x:0.2", "slow-chip:1,2,3:0.5"}) {
+  for (const std::string part : {"link:3,2,1:+x", "link:1,2,1:+x", "ocs:y7", "chip:1,2,3", "host:7",
+                                 "cube:0", "stuck-chip:0,0,0", "slow-link:1,2,3:+x:0.5",
+                                 "lossy-link:1,2,3:+x:0.2", "slow-chip:1,2,3:0.5"}) {
     for (const Recovery recovery : {Recovery::Auto, Recovery::Reconfigure, Recovery::Standby}) {
       for (int64_t half = 0; half < 2 * kSteps; ++half) {
         const int64_t step = half / 2;
         const Picoseconds middle = healthy.healthy_step_time * half / 2 + save * (step / kEvery);
-        const std::string fault =
-            part + (half % 2 == 0 ? fmt::format("@step={}", step) : "@t=" + to_exact_string(middle));
+        const std::string fault = part + (half % 2 == 0 ? fmt::format("@step={}", step)
+                                                        : "@t=" + to_exact_string(middle));
         CAPTURE(fault);
-        const Report report = run_as_predicted(
-            Job(workload, topology, {.steps = kSteps, .faults = {fault}, .recovery = recovery, .checkpoint_every = kEvery}));
+        const Report report = run_as_predicted(Job(workload, topology,
+                                                   {.steps = kSteps,
+                                                    .faults = {fault},
+                                                    .recovery = recovery,
+                                                    .checkpoint_every = kEvery}));
         CHECK(report.run.value().digest == healthy.run.value().digest);
         CHECK(report.run.value().losses == healthy.run.value().losses);
         CHECK(report.unfired_faults.empty());
@@ -67,7 +77,9 @@ TEST_CASE("each kind of part may fail before and during every step, under every 
         if (parsed.only_slows()) continue;
         const bool stays = part == "ocs:y7" || (parsed.kills_links() && recovery == Recovery::Auto);
         const bool has_standby = recovery == Recovery::Standby && part != "cube:0";
-        CHECK(response_to(report).kind == (stays ? "reroute" : has_standby ? "standby" : "reconfigure"));
+        CHECK(response_to(report).kind == (stays         ? "reroute"
+                                           : has_standby ? "standby"
+                                                         : "reconfigure"));
         CHECK(report.lost_steps() == (stays ? 0 : half % 2 + (has_standby ? 0 : step % kEvery)));
       }
     }
@@ -81,9 +93,10 @@ TEST_CASE("a recovery costs its alarm, its move and its lost steps") {
   for (const auto& [fault, alarm] : {std::pair{"chip:0,0,0", control.heartbeat},
                                      {"host:0", control.heartbeat * 3},
                                      {"stuck-chip:0,0,0", control.progress_timeout}}) {
-    const Report report =
-        predicted("2x2x2", {.steps = 10, .faults = {std::string(fault) + "@step=7"}, .checkpoint_every = 4});
-    const Picoseconds move = control.mirror_move + control.preflight + v4.ici.table_load + control.job_start;
+    const Report report = predicted(
+        "2x2x2", {.steps = 10, .faults = {std::string(fault) + "@step=7"}, .checkpoint_every = 4});
+    const Picoseconds move =
+        control.mirror_move + control.preflight + v4.ici.table_load + control.job_start;
     const Picoseconds restore = response_to(report).downtime - alarm - move;
     CHECK(response_to(report).noticed_after == alarm);
     CHECK(restore > control.storage_latency);
@@ -132,18 +145,23 @@ TEST_CASE("a chip that slows in mid-step slows the rest of it") {
   ProgramBuilder step(1);
   step.output(exponential(step.iota({DType::F32, {1 << 20}}, 0)));
   const auto time_with = [&](const std::vector<std::string>& faults) {
-    return Job({"one op", start.program(), step.program()}, topology, {.faults = faults}).predict().end.time;
+    return Job({"one op", start.program(), step.program()}, topology, {.faults = faults})
+        .predict()
+        .end.time;
   };
   const Picoseconds whole = time_with({});
   CHECK(time_with({"slow-chip:0,0,0:0.25"}) == whole * 4);
-  CHECK(time_with({"slow-chip:0,0,0:0.25@t=" + to_exact_string(whole / 2)}) == whole / 2 + (whole - whole / 2) * 4);
+  CHECK(time_with({"slow-chip:0,0,0:0.25@t=" + to_exact_string(whole / 2)}) ==
+        whole / 2 + (whole - whole / 2) * 4);
 }
 
 TEST_CASE("a fault tears the checkpoint that it falls into") {
   const Report healthy = predicted("2x2x2", {.steps = 6, .checkpoint_every = 2});
   const Picoseconds second_end = healthy.healthy_step_time * 4 + healthy.spent.checkpoints;
   const auto lost_at = [](Picoseconds time) {
-    return predicted("2x2x2", {.steps = 6, .faults = {"chip:0,0,0@t=" + to_exact_string(time)}, .checkpoint_every = 2})
+    return predicted("2x2x2", {.steps = 6,
+                               .faults = {"chip:0,0,0@t=" + to_exact_string(time)},
+                               .checkpoint_every = 2})
         .lost_steps();
   };
   CHECK(lost_at(second_end - Picoseconds{1}) == 2);
@@ -151,13 +169,16 @@ TEST_CASE("a fault tears the checkpoint that it falls into") {
 }
 
 TEST_CASE("a fault stays with its part") {
-  const Report left = predicted("4x4x8", {.steps = 5, .faults = {"link:0,0,0:+x", "chip:1,1,1@step=2"}});
+  const Report left =
+      predicted("4x4x8", {.steps = 5, .faults = {"link:0,0,0:+x", "chip:1,1,1@step=2"}});
   CHECK(left.last_step_time == left.healthy_step_time);
-  const Report kept = predicted("4x4x8", {.steps = 5, .faults = {"link:0,0,0:+x", "chip:1,1,5@step=2"}});
+  const Report kept =
+      predicted("4x4x8", {.steps = 5, .faults = {"link:0,0,0:+x", "chip:1,1,5@step=2"}});
   CHECK(kept.last_step_time > kept.healthy_step_time);
 
   // The third cube of a row of four is at 0,0,4 when they stand two by two.
-  const Report turned = predicted("4x4x16", {.steps = 3, .faults = {"link:1,1,9:+x"}, .rewires = {"4x8x8@step=1"}});
+  const Report turned =
+      predicted("4x4x16", {.steps = 3, .faults = {"link:1,1,9:+x"}, .rewires = {"4x8x8@step=1"}});
   CHECK(turned.last_step_time == predicted("4x8x8", {.faults = {"link:1,1,5:+x"}}).end.time);
   CHECK(turned.last_step_time != turned.healthy_step_time);
 }
@@ -166,15 +187,17 @@ TEST_CASE("a trillion steps with checkpoints are predicted at once") {
   const Report few = predicted("2x2x2", {.steps = 8, .checkpoint_every = 4});
   const Report many = predicted("2x2x2", {.steps = kMostSteps, .checkpoint_every = 4});
   CHECK(many.spent.checkpoints_saved == kMostSteps / 4 - 1);
-  CHECK(many.end.time == few.healthy_step_time * kMostSteps + few.spent.checkpoints * (kMostSteps / 4 - 1));
+  CHECK(many.end.time ==
+        few.healthy_step_time * kMostSteps + few.spent.checkpoints * (kMostSteps / 4 - 1));
 }
 
 TEST_CASE("a sharding that claims false replicas is caught") {
   const Topology topology = parse_slice("2x2x1");
   Workload workload = mixing_workload(topology, false);
   workload.shardings[1].splits.clear();
-  CHECK_THROWS_WITH_AS(run_as_predicted(Job(workload, topology, {.steps = 2, .checkpoint_every = 1})),
-                       doctest::Contains("should be replicas"), JobFailure);
+  CHECK_THROWS_WITH_AS(
+      run_as_predicted(Job(workload, topology, {.steps = 2, .checkpoint_every = 1})),
+      doctest::Contains("should be replicas"), JobFailure);
 }
 
 }  // namespace podemu::test

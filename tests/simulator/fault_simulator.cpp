@@ -29,9 +29,16 @@ using Tally = std::map<std::string, int64_t>;
 using Turn = Course::Turn;
 
 // With its other shape, if it has one.
-const std::vector<std::pair<std::string, std::string>> kShapes{
-    {"2x2x1", ""}, {"2x2x2", ""}, {"2x2x2", ""}, {"2x2x4", ""}, {"2x4x4", ""}, {"4x4x4", ""},
-    {"2x3-torus", "6-torus"}, {"2x2x2-torus", "2x4-torus"}, {"2x4-torus", "8-torus"}, {"4x4x8", "4x4x8-twisted"}};
+const std::vector<std::pair<std::string, std::string>> kShapes{{"2x2x1", ""},
+                                                               {"2x2x2", ""},
+                                                               {"2x2x2", ""},
+                                                               {"2x2x4", ""},
+                                                               {"2x4x4", ""},
+                                                               {"4x4x4", ""},
+                                                               {"2x3-torus", "6-torus"},
+                                                               {"2x2x2-torus", "2x4-torus"},
+                                                               {"2x4-torus", "8-torus"},
+                                                               {"4x4x8", "4x4x8-twisted"}};
 
 struct Tenant {
   std::unique_ptr<Job> job;
@@ -95,11 +102,12 @@ class Night {
     return to_string(random_fault(kind, slice, dice_), slice);
   }
 
-  // A step takes some 20 us. Recoveries are made about as short, so that timed faults fall into them.
+  // A step takes some 20 us. Recoveries are made about as short, so that timed faults fall into
+  // them.
   JobOptions any_options(const Tenant& tenant, const Topology& topology) {
     JobOptions options{.steps = 3 + below(6)};
-    for (const char* figure : {"heartbeat", "progress-timeout", "mirror-move", "preflight", "job-start",
-                               "storage-latency", "table-load", "fault-detection"})
+    for (const char* figure : {"heartbeat", "progress-timeout", "mirror-move", "preflight",
+                               "job-start", "storage-latency", "table-load", "fault-detection"})
       options.hardware.assume(fmt::format("{}={}us", figure, 1 + below(25)));
     constexpr std::array kRecoveries{Recovery::Auto, Recovery::Reconfigure, Recovery::Standby};
     options.recovery = pick(kRecoveries);
@@ -109,9 +117,11 @@ class Night {
     };
     for (int count = below(4); count > 0; --count) {
       options.faults.push_back(any_fault(topology) + any_moment());
-      if (below(3) == 0) options.heals.push_back(std::to_string(options.faults.size()) + any_moment());
+      if (below(3) == 0)
+        options.heals.push_back(std::to_string(options.faults.size()) + any_moment());
     }
-    if (!tenant.other_shape.empty() && below(2) == 0) options.rewires = {tenant.other_shape + any_moment()};
+    if (!tenant.other_shape.empty() && below(2) == 0)
+      options.rewires = {tenant.other_shape + any_moment()};
     options.rebuild = [has_replicas = below(3) > 0](const Topology& shape) {
       return mixing_workload(shape, has_replicas);
     };
@@ -125,7 +135,10 @@ class Night {
     const Topology topology = parse_slice(shape);
     const JobOptions options = any_options(tenant, topology);
     tenant.job = std::make_unique<Job>(options.rebuild(topology), topology, options);
-    tenant.id = controller_->submit(enrolment_of(*tenant.job, {.name = tenant.name, .priority = below(3)}, 1 + below(2))).id();
+    tenant.id = controller_
+                    ->submit(enrolment_of(*tenant.job, {.name = tenant.name, .priority = below(3)},
+                                          1 + below(2)))
+                    .id();
     check_pod();
   }
 
@@ -137,7 +150,8 @@ class Night {
       controller_->read([&](const Ledger& ledger) {
         is_placed = ledger.job(tenant.id).needs_processes();
         tenant.has_ended = ledger.job(tenant.id).has_ended();
-        if (ledger.job(tenant.id).facts.outcome() == "failed") throw JobFailure("{} failed", tenant.name);
+        if (ledger.job(tenant.id).facts.outcome() == "failed")
+          throw JobFailure("{} failed", tenant.name);
       });
       if (!is_placed) return false;
       tenant.processes = std::make_unique<Processes>(
@@ -164,7 +178,9 @@ class Night {
     if (report.end.step > 0) check_values(*tenant.job, report, folder_ / (tenant.name + "-twin"));
     check_replay(*tenant.job, report);
     for (const Incident& incident : report.incidents) {
-      if (incident.is_onset()) ++tally_[incident.response.kind == "none" ? "endured" : std::string(incident.response.kind)];
+      if (incident.is_onset())
+        ++tally_[incident.response.kind == "none" ? "endured"
+                                                  : std::string(incident.response.kind)];
     }
   }
 
@@ -179,7 +195,8 @@ class Night {
       fault.set_fault(any_fault(tenant.job->topology()));
       controller_->fail(fault);
     } else if (choice < 9) {
-      const Footprint cube(std::make_shared<Topology>(parse_slice("4x4x4")), {{below(options_.pod.value().cubes)}});
+      const Footprint cube(std::make_shared<Topology>(parse_slice("4x4x4")),
+                           {{below(options_.pod.value().cubes)}});
       const std::vector<Fault::Kind> kinds = possible_faults(cube);
       const Fault::Kind kind = pick(kinds);
       fault.set_fault(below(6) == 0 ? fmt::format("pod/miswire:x5:{}:{}", below(4), 4 + below(4))
@@ -201,8 +218,8 @@ class Night {
       controller_.reset();
       controller_ = std::make_unique<Controller>(options_);
       // It does not store mere progress, so a job that is lost next may seem to go back.
- for (Tenant& each : tenants_) each.clock = {};
- ++tally_["controller restarts"];
+      for (Tenant& each : tenants_) each.clock = {};
+      ++tally_["controller restarts"];
     } else if (below(3) == 0) {
       v1::CancelRequest request;
       request.set_job(tenant.name);
@@ -222,7 +239,8 @@ class Night {
     controller_->update(update);
     if (!tenant.other_shape.empty() || !fs::exists(folder_ / tenant.name) || below(2) == 0) return;
     std::set<fs::path> shards;
-    for (const fs::directory_entry& file : fs::recursive_directory_iterator(folder_ / tenant.name)) {
+    for (const fs::directory_entry& file :
+         fs::recursive_directory_iterator(folder_ / tenant.name)) {
       if (file.path().filename().string().starts_with("shard")) shards.insert(file);
     }
     if (shards.empty()) return;
@@ -261,7 +279,8 @@ bool survives(int64_t seed, bool tells_all, Tally& tally) {
     Night night(seed, folder, tally);
     try {
       night.pass();
-      for (const char* phrase : {"interrupts the recovery", "is torn"}) tally[phrase] += night.count_events(phrase);
+      for (const char* phrase : {"interrupts the recovery", "is torn"})
+        tally[phrase] += night.count_events(phrase);
     } catch (const std::exception& error) {
       has_survived = false;
       fmt::print("seed {}: {}\n", seed, tells_all ? error.what() : excerpt(error.what()));
@@ -283,7 +302,8 @@ int main(int argc, char** argv) try {
   silence_log();
   test::Tally tally;
   int failures = 0;
-  for (int64_t seed = first; seed < first + seeds; ++seed) failures += test::survives(seed, seeds == 1, tally) ? 0 : 1;
+  for (int64_t seed = first; seed < first + seeds; ++seed)
+    failures += test::survives(seed, seeds == 1, tally) ? 0 : 1;
   fmt::print("{} of {} failed\n", failures, counted(seeds, "seed"));
   for (const auto& [what, count] : tally) fmt::print("{:>8}  {}\n", count, what);
   return failures == 0 ? 0 : 1;

@@ -14,7 +14,8 @@ Workload mixing_workload(const Topology& topology, bool has_replicas) {
 
   ProgramBuilder start(chips);
   const auto random_row = [&](uint32_t stream, const Mesh::Axes& axes) {
-    const Value index = global_index(start, {kWidth * mesh.size(axes)}, row.dims, {mesh.index(start, axes)});
+    const Value index =
+        global_index(start, {kWidth * mesh.size(axes)}, row.dims, {mesh.index(start, axes)});
     return random_unit(random_key(start, 0, stream), index);
   };
   start.output(random_row(0, {"copy", "share"}));
@@ -37,7 +38,8 @@ Workload mixing_workload(const Topology& topology, bool has_replicas) {
           .identity = std::to_string(chips / copies)};
 }
 
-Processes::Processes(const Job& job, const std::filesystem::path& checkpoints, const Call& call, int id)
+Processes::Processes(const Job& job, const std::filesystem::path& checkpoints, const Call& call,
+                     int id)
     : world_(join_world({})),
       pod_(*world_, job.topology()),
       link_(call ? std::make_unique<JobLink>(direct_channel(call, id)) : nullptr),

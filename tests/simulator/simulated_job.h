@@ -20,7 +20,8 @@ class Processes {
   using Call = std::function<v1::JobNews(const v1::JobUpdate&)>;
 
   // Without `call` there is no controller.
-  Processes(const Job& job, const std::filesystem::path& checkpoints, const Call& call = {}, int id = 0);
+  Processes(const Job& job, const std::filesystem::path& checkpoints, const Call& call = {},
+            int id = 0);
 
   Course& course() { return course_; }
   JobLink& link() { return *link_; }

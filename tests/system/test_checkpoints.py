@@ -17,7 +17,9 @@ def read_safetensors(file):
     data = file.read_bytes()
     (length,) = struct.unpack("<Q", data[:8])
     header, body = json.loads(data[8 : 8 + length]), data[8 + length :]
-    assert sum(end - start for start, end in (it["data_offsets"] for it in header.values())) == len(body)
+    assert sum(end - start for start, end in (it["data_offsets"] for it in header.values())) == len(
+        body
+    )
     return {name: (it["shape"], body[slice(*it["data_offsets"])]) for name, it in header.items()}
 
 
@@ -62,7 +64,10 @@ def flip_a_bit(file):
         ("losses.safetensors", flip_a_bit),
         ("manifest.json", Path.unlink),
         ("manifest.json", lambda file: file.write_text(file.read_text()[:200])),
-        ("manifest.json", lambda file: file.write_text(file.read_text().replace("seed 0", "seed 1"))),
+        (
+            "manifest.json",
+            lambda file: file.write_text(file.read_text().replace("seed 0", "seed 1")),
+        ),
     ],
 )
 def test_a_damaged_checkpoint_is_passed_over(session, name, damage):

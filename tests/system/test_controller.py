@@ -41,7 +41,9 @@ def test_a_live_fault_takes_hold_heals_and_replays(session, line):
 
 
 def test_refused_orders_change_nothing(session):
-    job = session.start(f"{ENDLESS} --slice 2x2x1 --processes 1 --fault link:0,0,0:+x --recovery reroute")
+    job = session.start(
+        f"{ENDLESS} --slice 2x2x1 --processes 1 --fault link:0,0,0:+x --recovery reroute"
+    )
     session.after_steps(1)
     for order, cause in [
         ("fail link:9,0,0:+x", "no chip 9,0,0"),

@@ -18,7 +18,10 @@ def test_the_example_passes(session, drill):
 @pytest.mark.parametrize(
     "drill, cause",
     [
-        ({"timeline": [{"fail": "chip:0,0,0@step=4"}], "expect": ["at most 3 steps lost"]}, "(4 steps)"),
+        (
+            {"timeline": [{"fail": "chip:0,0,0@step=4"}], "expect": ["at most 3 steps lost"]},
+            "(4 steps)",
+        ),
         ({"timeline": [{"fail": "chip:0,0,0@step=4"}], "expect": ["goodput over 90%"]}, "goodput"),
         ({"expect": ["recovered by standby"]}, "(none)"),
         ({"expect": ["digest is 0"]}, "digest is 0"),
@@ -52,7 +55,9 @@ def test_a_drill_fails_for_a_reason(session, drill, cause):
     ids=lambda value: str(value)[:30],
 )
 def test_a_malformed_drill_is_refused(session, drill, cause):
-    file = session.write("drill.yaml", drill if isinstance(drill, str) else {"jobs": [JOB], **drill})
+    file = session.write(
+        "drill.yaml", drill if isinstance(drill, str) else {"jobs": [JOB], **drill}
+    )
     assert cause in session.run(f"podctl drill {file}", status=2).stderr
 
 
@@ -61,7 +66,9 @@ def test_an_interrupted_drill_heals_its_own_faults_and_no_others(session, serve)
     session.run("podctl fail pod/ocs:z1")
     job = {**JOB, "slice": "4x4x4", "steps": "forever", "pace": "30ms"}
     timeline = [{"fail": "pod/cube:9"}, {"drain": "pod/cube:8"}, {"fail": "chip:0,0,0@step=1"}]
-    drill = session.start(f"podctl drill {session.write('d.yaml', {'jobs': [job], 'timeline': timeline})}")
+    drill = session.start(
+        f"podctl drill {session.write('d.yaml', {'jobs': [job], 'timeline': timeline})}"
+    )
     eventually(lambda: "reconfigure" in drill.out.read_text(), "the recovery")
     os.kill(drill.process.pid, signal.SIGINT)
     assert drill.wait() == 1
@@ -73,6 +80,10 @@ def test_an_interrupted_drill_heals_its_own_faults_and_no_others(session, serve)
 def test_a_job_file_is_its_flags_however_it_is_saved(session):
     flags = "transformer --mesh data=2,fsdp=4 --steps 4 --fault link:0,0,0:+x@step=1"
     text = "\ufeff# Mine\r\n\r\nWorkload: Transformer\r\nmesh: {data: 2, fsdp: 4}\r\n--steps: 9\r\n"
-    file = session.write("JOB.YML", text + "Faults:\r\n  - link:0,0,0:+x@step=1\r\n  -\r\nd_model: 128\r\n")
-    assert session.json(f"podemu predict {file} --steps 4") == session.json(f"podemu predict {flags}")
+    file = session.write(
+        "JOB.YML", text + "Faults:\r\n  - link:0,0,0:+x@step=1\r\n  -\r\nd_model: 128\r\n"
+    )
+    assert session.json(f"podemu predict {file} --steps 4") == session.json(
+        f"podemu predict {flags}"
+    )
     assert session.json(f"podemu predict {EXAMPLES / 'job.yaml'} --steps 25")["checkpoints"] == 2

@@ -42,14 +42,17 @@ def test_a_live_rewiring_and_a_live_death_replay(session):
     session.run("podctl cancel")
     live = job.report()
     assert live["events"][0]["note"] == "64 of 96 cross-connects changed"
-    assert outcome(session.json(f"podemu run {flags} {shlex.join(live['replay'])}")) == outcome(live)
+    assert outcome(session.json(f"podemu run {flags} {shlex.join(live['replay'])}")) == outcome(
+        live
+    )
     rewire = f"--rewire 4x4x8-twisted@step={live['events'][0]['step']}"
     clean = session.json(f"podemu run {flags} --steps {live['steps']} {rewire}")
     assert clean["digest"] == live["digest"]
 
 
 @pytest.mark.parametrize(
-    "rank, how", [(3, signal.SIGKILL), (0, signal.SIGKILL), (3, signal.SIGSTOP), (0, signal.SIGSTOP)]
+    "rank, how",
+    [(3, signal.SIGKILL), (0, signal.SIGKILL), (3, signal.SIGSTOP), (0, signal.SIGSTOP)],
 )
 def test_a_lost_process_is_restarted_from_a_checkpoint(session, rank, how):
     drill = session.folder / "night.yaml"

@@ -43,7 +43,9 @@ def test_jobs_share_a_pod_and_meet_only_their_own_faults(session, serve):
 def test_a_rewiring_from_a_file_leaves_other_jobs_alone(session, serve):
     pod = serve()
     for name in ("still", "turned"):
-        pod.submit(name, workload="all-reduce", bytes=4096, slice="4x4x8", steps="forever", pace="30ms")
+        pod.submit(
+            name, workload="all-reduce", bytes=4096, slice="4x4x8", steps="forever", pace="30ms"
+        )
         pod.steps_on(name)
     wiring = session.folder / "twisted.csv"
     session.run(f"podemu topo 4x4x8-twisted --export-wiring {wiring}")
@@ -116,7 +118,11 @@ def test_a_killed_controller_loses_no_job_and_no_command(session, serve):
     pod.steps_on("dies-too", 4)
     survivor, victim = (process_of(pod, name) for name in ("goes-on", "dies-too"))
     step = pod.job("goes-on")["steps_done"] + 10
-    for command in (f"fail chip:1,1,1@step={step} --job goes-on", "fail ocs:y3", "drain pod/host:1:15"):
+    for command in (
+        f"fail chip:1,1,1@step={step} --job goes-on",
+        "fail ocs:y3",
+        "drain pod/host:1:15",
+    ):
         session.run(f"podctl {command}")
     pod.server.process.kill()
     pod.server.wait()
@@ -171,7 +177,10 @@ def test_a_submitted_job_is_only_data(session, serve):
 
     for name in ("../../../mark", ":", "`touch${IFS}mark`;", "--app"):
         pod.submit(name, steps=1, processes=2)
-    eventually(lambda: [it["state"] for it in session.json("podctl jobs")["jobs"]] == ["finished"] * 4, "all")
+    eventually(
+        lambda: [it["state"] for it in session.json("podctl jobs")["jobs"]] == ["finished"] * 4,
+        "all",
+    )
     assert list(session.folder.rglob("mark")) == []
     assert len(list(jobs.iterdir())) == 4
 
@@ -181,7 +190,9 @@ def test_the_api_has_reflection_and_a_health_check(serve):
         assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=10) == b"\x08\x01"
         reflect = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
         list_services = b"\x3a\x00"
-        assert b"podemu.v1.Controller" in next(channel.stream_stream(reflect)(iter([list_services])))
+        assert b"podemu.v1.Controller" in next(
+            channel.stream_stream(reflect)(iter([list_services]))
+        )
 
         def field(number, data):
             return bytes([number << 3 | 2, len(data)]) + data
