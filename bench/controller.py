@@ -113,9 +113,8 @@ def checkpoints() -> None:
             bare.write(data)
             os.fsync(bare.fileno())
         peer = time.monotonic() - started
-    print(
-        f"  {len(data) >> 20} MiB  podemu {(saving - plain) / 6 * 1e3:.0f} ms  bare {peer * 1e3:.0f} ms"
-    )
+    ours = (saving - plain) / 6
+    print(f"  {len(data) >> 20} MiB  podemu {ours * 1e3:.0f} ms  bare {peer * 1e3:.0f} ms")
 
 
 def goals() -> bool:

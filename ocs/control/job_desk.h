@@ -10,7 +10,7 @@ namespace podemu {
 
 // Returns the job's id.
 int enrol(Ledger& ledger, const v1::Enrolment& enrolment, bool is_submitted);
-void cancel(Ledger& ledger, int job);
+void cancel(Ledger& ledger, int id);
 // Returns the id of its entry.
 int order_rewire(Ledger& ledger, const v1::RewireRequest& request);
 

@@ -47,9 +47,9 @@ const JobRecord& Ledger::job_called(const std::string& name) const {
     if (job(id).name() == name || (name.empty() && live_.size() == 1)) return job(id);
     if (names.size() <= kListed) names.push_back(names.size() < kListed ? job(id).name() : "...");
   }
-  for (auto ended = jobs_.rbegin(); ended != jobs_.rend(); ++ended) {
-    if (ended->second.name() == name) return ended->second;
-  }
+  const auto ended = std::find_if(jobs_.rbegin(), jobs_.rend(),
+                                  [&](const auto& it) { return it.second.name() == name; });
+  if (ended != jobs_.rend()) return ended->second;
   if (!name.empty()) {
     throw BadInput(
         "no job is called '{}'; {}{}", excerpt(name),

@@ -15,9 +15,9 @@ void schedule(Ledger& ledger, int most_processes);
 
 // Takes these of its cubes from a running job, which then waits for others. With `only_if_spare`
 // it keeps them unless others are free. Says whether it gave them up.
-bool vacate(Ledger& ledger, int job, const v1::JobUpdate::Vacate& request);
+bool vacate(Ledger& ledger, int id, const v1::JobUpdate::Vacate& request);
 
 // Tells a job to take a checkpoint and leave its chips, unless it has been told.
-void displace(Ledger& ledger, int job, Entry::Kind kind, const std::string& reason);
+void displace(Ledger& ledger, int id, Entry::Kind kind, const std::string& reason);
 
 }  // namespace podemu

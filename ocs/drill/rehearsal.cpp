@@ -199,11 +199,11 @@ class Rehearsal {
     const auto is_open = [&](const auto& gate) {
       return jobs_.contains(gate.first) && is_at(jobs_.at(gate.first), gate.second);
     };
-    const auto waiting = std::ranges::stable_partition(pending_, [&](const Drill::Action& action) {
-      return std::ranges::all_of(action.gates, is_open);
-    });
-    const std::vector<Drill::Action> due(pending_.begin(), waiting.begin());
-    pending_.erase(pending_.begin(), waiting.begin());
+    const auto waiting = std::stable_partition(
+        pending_.begin(), pending_.end(),
+        [&](const Drill::Action& action) { return std::ranges::all_of(action.gates, is_open); });
+    const std::vector<Drill::Action> due(pending_.begin(), waiting);
+    pending_.erase(pending_.begin(), waiting);
     for (const Drill::Action& action : due) {
       try {
         perform(action);

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
+#include <span>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -239,7 +239,7 @@ std::vector<Fault> Journal::afflictions() const {
 
 int Journal::number_of(int id) const {
   return static_cast<int>(std::ranges::count_if(
-      std::views::take(entries_, id),
+      std::span(entries_).first(id),
       [](const Entry& entry) { return entry.is_fault() && !entry.is_foreign; }));
 }
 
