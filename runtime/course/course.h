@@ -81,22 +81,24 @@ class Course {
   Values* values() const { return replay_ ? nullptr : parties_.values; }
   const Pins& pins(int id) const { return journal_.entry(id).pins; }
 
-  // In course.cpp: steps, checkpoints and events.
+  // In course.cpp: steps and checkpoints.
   Turn next_turn(int64_t most_steps);
   Turn begin();
-  const Entry* due_event(std::optional<Entry::Kind> kind) const;
   bool ends_here();
   void step(int64_t most);
   void compute(const Grant& grant, int64_t number);
   void count_steps(int64_t steps);
   bool save_checkpoint();
+  void slowly(const std::function<void()>& work) const;
+  void say(const char* kind, const std::string& text, std::optional<Moment> when = {});
+  void announce();
+
+  // In course_events.cpp.
+  const Entry* due_event(std::optional<Entry::Kind> kind) const;
   Turn begin_event(const Entry& entry);
   void rewire(int id);
   void rejoin();
   void end_replay();
-  void slowly(const std::function<void()>& work) const;
-  void say(const char* kind, const std::string& text, std::optional<Moment> when = {});
-  void announce();
 
   // In course_health.cpp: alarms, and whether to move.
   void examine(const std::vector<Fault>& faults, const Exercise& work);

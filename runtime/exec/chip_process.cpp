@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <ctime>
 #include <future>
 
 #include "base/errors.h"
 #include "chip/host_cpu.h"
 #include "chip/mxu/host_gemm.h"
+#include "runtime/exec/chip_process_slice.h"
 
 namespace podemu {
 
@@ -15,34 +15,6 @@ using namespace std::chrono_literals;
 
 constexpr auto kLongProgram = 30ms;
 constexpr auto kPauseCheckInterval = 5ms;
-
-struct ChipProcess::Slice {
-  struct Seat {
-    Seat(ChipId number, Transport& transport) : id(number), chip(number, transport) {}
-
-    ChipId id;
-    Chip chip;
-    std::mutex running;
-  };
-
-  Slice(World& world, Topology wiring, int threads)
-      : topology(std::move(wiring)), transport(world, topology), cursors(threads) {
-    const Placement& placement = transport.placement();
-    for (int i = 0; i < placement.chips_of(world.process()); ++i) {
-      seats.emplace_back(ChipId{placement.first_chip(world.process()) + i}, transport);
-    }
-    for (int thread = 0; thread < threads; ++thread)
-      cursors[thread] = seats.size() * thread / threads;
-  }
-
-  Topology topology;
-  Transport transport;
-  std::deque<Seat> seats;
-  std::vector<size_t> cursors;  // Where each thread looks for a chip next.
-  std::vector<std::shared_ptr<const Tables>> states;
-  command::Execute execution;                    // The last.
-  std::vector<std::vector<Carriage>> carriages;  // Its states, by schedule.
-};
 
 ChipProcess::ChipProcess(World& world, std::chrono::milliseconds patience)
     : world_(world),
@@ -55,162 +27,6 @@ ChipProcess::ChipProcess(World& world, std::chrono::milliseconds patience)
 }
 
 ChipProcess::~ChipProcess() = default;
-
-Reply ChipProcess::perform(const Command& command) {
-  has_advanced_ = true;
-  if (world_.process() == 0) is_pausing_ = false;
-  return std::visit([this](const auto& order) { return this->run(order); }, command);
-}
-
-Reply ChipProcess::run(const command::Start& order) {
-  const CoreShare share = CoreShare::among(static_cast<int>(world_.neighbours().size()));
-  pool_.reset();
-  programs_.clear();
-  slice_ = std::make_unique<Slice>(world_, order.topology, share.threads);
-  pool_ = std::make_unique<WorkerPool>(
-      share, doorbell_,
-      WorkerPool::Duties{[this](int thread) { return resume_a_chip(thread); },
-                         [this] { exchange_messages(); }});
-  if (world_.process() != world_.neighbours().front()) return {};
-  int64_t chips = 0;
-  for (const int neighbour : world_.neighbours())
-    chips += slice_->transport.placement().chips_of(neighbour);
-  return {.host = HostShare::here(chips, std::ssize(world_.neighbours()), true)};
-}
-
-Reply ChipProcess::run(const command::Load& order) {
-  const Executable& executable =
-      programs_.emplace_back(compile(order.program, slice_->topology, order.precision));
-  slice_->transport.reserve(executable.arena_size);
-  for_each_chip([&](Chip& chip, int64_t /*number*/) { chip.make_room(executable); });
-  for (const Step& step : executable.steps) {
-    if (step.kernel) step.kernel->prepare();
-    exchange_messages();
-  }
-  return {};
-}
-
-Reply ChipProcess::run(const command::PutZeros& order) {
-  for_each_chip([&](Chip& chip, int64_t /*number*/) { chip.put_zeros(order.handle, order.shape); });
-  return {};
-}
-
-Reply ChipProcess::run(const command::Put& order) {
-  for (size_t i = 0; i < order.values.size(); ++i)
-    own_chip({order.first.value + static_cast<int>(i)})->put(order.handle, order.values[i]);
-  return {};
-}
-
-Reply ChipProcess::run(const command::LoadTables& order) {
-  slice_->states = order.states;
-  return {};
-}
-
-Reply ChipProcess::run(const command::Execute& order) {
-  const Executable& program = executable(order.program);
-  slice_->execution = order;
-  for (Slice::Seat& seat : slice_->seats)
-    seat.chip.begin(program, slice_->execution, slice_->carriages);
-  return run(command::Continue{std::ssize(program.steps), order.itineraries});
-}
-
-Reply ChipProcess::run(const command::Continue& order) {
-  if (order.itineraries) {
-    slice_->execution.itineraries = *order.itineraries;
-    slice_->carriages.resize(executable(slice_->execution.program).schedules.size());
-    for (int schedule = 0; schedule < std::ssize(slice_->carriages); ++schedule) {
-      slice_->carriages[schedule].clear();
-      for (const auto& tables : slice_->states)
-        slice_->carriages[schedule].push_back(tables->carriage(schedule));
-    }
-  }
-  for (Slice::Seat& seat : slice_->seats) seat.chip.allow_steps(order.steps);
-  unfinished_chips_ = static_cast<int>(slice_->seats.size());
-  for (const Slice::Seat& seat : slice_->seats) slice_->transport.wake(seat.id);
-  // Chips may have been woken before their work came, and are then not announced again.
-  doorbell_.ring();
-  serve_until([this] { return (unfinished_chips_ == 0 || is_pausing_) && running_chips_ == 0; });
-  unfinished_chips_ = 0;
-  Reply reply;
-  for (const Slice::Seat& seat : slice_->seats)
-    reply.steps_begun = std::max(reply.steps_begun, seat.chip.steps_begun());
-  return reply;
-}
-
-Reply ChipProcess::run(const command::Get& order) {
-  return {.value = own_chip(order.chip)->get(order.handle)};
-}
-
-Reply ChipProcess::run(const command::Free& order) {
-  for (Slice::Seat& seat : slice_->seats) seat.chip.free(order.handle);
-  return {};
-}
-
-Reply ChipProcess::run(const command::Hash& order) {
-  Reply reply{.hashes = std::vector<uint64_t>(slice_->seats.size())};
-  for_each_chip(
-      [&](Chip& chip, int64_t number) { reply.hashes[number] = chip.hash(order.handles); });
-  return reply;
-}
-
-Reply ChipProcess::run(const command::Save& order) {
-  Reply reply;
-  idle_during([&] {
-    std::vector<Block> blocks;
-    for (const StateArray& array : order.arrays) {
-      const auto sources = array.sources(slice_->topology.chips());
-      for (const Slice::Seat& seat : slice_->seats) {
-        if (sources[seat.id.value] != seat.id) continue;
-        blocks.push_back({array.sharding.name, array.origin(seat.id), array.shard,
-                          seat.chip.data(order.state[array.parameter])});
-      }
-    }
-    const std::string name = fmt::format("shard-{:04}.safetensors", world_.process());
-    try {
-      if (!blocks.empty())
-        reply.file = write_blocks(std::filesystem::path(order.folder) / name, blocks);
-    } catch (const std::system_error& error) {
-      reply.file_error = error.what();
-    }
-  });
-  return reply;
-}
-
-Reply ChipProcess::run(const command::Restore& order) {
-  std::optional<BlockReader> reader;
-  idle_during([&] { reader.emplace(order.place.folder, order.files); });
-  for_each_chip([&](Chip& chip, int64_t number) {
-    for (const StateArray& array : order.place.arrays) {
-      reader->read(array.sharding.name, array.origin(slice_->seats[number].id), array.shard,
-                   chip.data(order.place.state[array.parameter]));
-    }
-  });
-  return {};
-}
-
-Reply ChipProcess::run(const command::Wipe& order) {
-  for (const ChipId id : order.chips) {
-    if (Chip* chip = own_chip(id)) chip->wipe();
-  }
-  return {};
-}
-
-Chip* ChipProcess::own_chip(ChipId chip) const {
-  const int seat = chip.value - slice_->seats.front().id.value;
-  return seat >= 0 && seat < std::ssize(slice_->seats) ? &slice_->seats[seat].chip : nullptr;
-}
-
-Reply ChipProcess::run(const command::Measure& /*order*/) {
-  return {.traffic = slice_->transport.traffic(),
-          .cpu = {static_cast<double>(std::clock()) / CLOCKS_PER_SEC, gemm_cpu_seconds()}};
-}
-
-void ChipProcess::for_each_chip(const std::function<void(Chip& chip, int64_t number)>& task) {
-  pool_->parallel_for(std::ssize(slice_->seats), [&](int64_t number) {
-    task(slice_->seats[number].chip, number);
-    has_advanced_ = true;
-  });
-}
 
 // Chips, and the arenas that hold their wake-up flags, are touched only while a program runs.
 bool ChipProcess::resume_a_chip(int thread) {

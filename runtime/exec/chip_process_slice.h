@@ -1,0 +1,36 @@
+#pragma once
+
+#include "runtime/exec/chip_process.h"
+
+namespace podemu {
+
+// What a process holds of one wiring of the slice.
+struct ChipProcess::Slice {
+  struct Seat {
+    Seat(ChipId number, Transport& transport) : id(number), chip(number, transport) {}
+
+    ChipId id;
+    Chip chip;
+    std::mutex running;
+  };
+
+  Slice(World& world, Topology wiring, int threads)
+      : topology(std::move(wiring)), transport(world, topology), cursors(threads) {
+    const Placement& placement = transport.placement();
+    for (int i = 0; i < placement.chips_of(world.process()); ++i) {
+      seats.emplace_back(ChipId{placement.first_chip(world.process()) + i}, transport);
+    }
+    for (int thread = 0; thread < threads; ++thread)
+      cursors[thread] = seats.size() * thread / threads;
+  }
+
+  Topology topology;
+  Transport transport;
+  std::deque<Seat> seats;
+  std::vector<size_t> cursors;  // Where each thread looks for a chip next.
+  std::vector<std::shared_ptr<const Tables>> states;
+  command::Execute execution;                    // The last.
+  std::vector<std::vector<Carriage>> carriages;  // Its states, by schedule.
+};
+
+}  // namespace podemu
