@@ -5,7 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <fstream>
 
 #include "base/errors.h"
 
@@ -52,6 +54,18 @@ std::optional<int> exit_status(pid_t child) {
 std::string describe_exit(int status) {
   return status > kSignalled ? fmt::format("signal {}", status - kSignalled)
                              : fmt::format("status {}", status);
+}
+
+std::string complaint_in(const std::filesystem::path& errors) {
+  constexpr std::string_view kPrefix = "podemu: ";
+  std::string complaint = "it gave no reason";
+  std::ifstream lines(errors);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(kPrefix)) complaint = line.substr(kPrefix.size());
+  }
+  std::ranges::replace_if(
+      complaint, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return complaint;
 }
 
 std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }

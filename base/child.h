@@ -28,6 +28,9 @@ struct Child {
 std::optional<int> exit_status(pid_t child);
 std::string describe_exit(int status);  // "signal 9" or "status 3"
 
+// The last error that a podemu process wrote to this file, in ASCII.
+std::string complaint_in(const std::filesystem::path& errors);
+
 std::filesystem::path own_program();
 
 }  // namespace podemu

@@ -22,6 +22,8 @@ class Descriptor {
   ~Descriptor();
 
   int number() const { return number_; }
+  // By which this process can open it again.
+  std::filesystem::path path() const { return "/proc/self/fd/" + std::to_string(number_); }
 
  private:
   int number_;

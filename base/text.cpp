@@ -51,7 +51,10 @@ std::optional<double> parse_number(std::string_view text) {
 
 std::string excerpt(std::string_view text) {
   constexpr size_t kLongest = 60;
-  std::string shown(text.substr(0, kLongest));
+  size_t length = std::min(text.size(), kLongest);
+  const auto continues_a_letter = [](char byte) { return (byte & 0xc0) == 0x80; };
+  while (length > 0 && length < text.size() && continues_a_letter(text[length])) --length;
+  std::string shown(text.substr(0, length));
   std::ranges::replace_if(
       shown, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, '?');
   return text.size() > kLongest ? shown + "..." : shown;

@@ -32,7 +32,7 @@ int run_command_line(const char* name, CommandLineProgram program, int argc, cha
 }
 
 void print_result(const std::string& text) {
-  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw JobFailure("the result cannot be written: {}", std::strerror(errno));
   }
 }

@@ -120,6 +120,12 @@ JobOptions JobCommand::job_options(const Topology& topology) const {
                      .rewires = rewires_,
                      .events = events_,
                      .pod = pod_.empty() ? PodSpec{} : read_pod(pod_)};
+  // A replay may run in another folder.
+  for (std::string& text : options.rewires) {
+    RewireSpelling rewire(text);
+    if (!rewire.file.empty()) rewire.file = std::filesystem::absolute(rewire.file);
+    text = to_string(rewire);
+  }
   if (steps_ && !options.steps && lowercase(*steps_) != "forever")
     throw BadInput("--steps takes a whole number or 'forever', not '{}'", *steps_);
   if (checkpoint_every_ && !options.checkpoint_every)
@@ -194,17 +200,12 @@ void JobCommand::predict(CLI::App& command) {
   print(reports);
 }
 
-v1::Enrolment JobCommand::inspect(const std::filesystem::path& job_file) {
-  CLI::App command;
-  JobCommand job;
-  job.add_to(command);
-  command.parse(std::vector<std::string>{job_file});
-  job.read_job_file(command);
-  if (job.workload_.is_range())
-    throw BadInput("a range of sizes cannot be submitted; give one size");
-  const std::deque<Job> jobs = job.make_jobs(command);
-  const int processes = job.processes_ ? *job.processes_ : default_processes(jobs[0].topology());
-  return enrolment_of(jobs[0], job.run_options(command), processes);
+void JobCommand::inspect(CLI::App& command) {
+  read_job_file(command);
+  if (workload_.is_range()) throw BadInput("a range of sizes cannot be submitted; give one size");
+  const std::deque<Job> jobs = make_jobs(command);
+  const int processes = processes_ ? *processes_ : default_processes(jobs[0].topology());
+  print_result(enrolment_of(jobs[0], run_options(command), processes).SerializeAsString());
 }
 
 int JobCommand::run(CLI::App& command, const std::vector<std::string>& arguments) {

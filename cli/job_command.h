@@ -8,10 +8,6 @@
 
 namespace podemu {
 
-namespace v1 {
-class Enrolment;
-}
-
 // podemu run WORKLOAD, and podemu predict WORKLOAD. `predict` takes the flags of `run` too, so that
 // changing one word turns one into the other.
 class JobCommand {
@@ -25,8 +21,8 @@ class JobCommand {
   int run(CLI::App& command, const std::vector<std::string>& arguments);
   void predict(CLI::App& command);
 
-  // For a controller, which must know that a job is sound before it takes it.
-  static v1::Enrolment inspect(const std::filesystem::path& job_file);
+  // For a controller, which must know that a job is sound before it takes it. Prints its enrolment.
+  void inspect(CLI::App& command);
 
  private:
   // One for each size of a range.

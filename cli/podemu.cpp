@@ -27,7 +27,7 @@ class ServeCommand {
   void run() {
     if (quiet_) silence_log();
     if (!pod_.empty()) options_.pod = read_pod(pod_);
-    serve(options_, JobCommand::inspect, [](const std::filesystem::path& socket) {
+    serve(options_, [](const std::filesystem::path& socket) {
       print_result("unix:" + socket.string() + "\n");
       log("the controller is listening; try `podctl status`. Ctrl-C parks its jobs and ends it");
     });
@@ -47,7 +47,9 @@ int podemu_main(CLI::App& app, int argc, char** argv) {
   CLI::App* predict = app.add_subcommand("predict", "The same report without values");
   CLI::App* topo = app.add_subcommand("topo", "A slice's wiring, distances, routes and link loads");
   CLI::App* serve = app.add_subcommand("serve", "A standing controller, for many jobs on one pod");
+  CLI::App* inspect = app.add_subcommand("inspect")->group("");  // For `serve` alone.
   JobCommand job;
+  job.add_to(*inspect);
   job.add_to(*run);
   job.add_to(*predict);
   TopoCommand survey;
@@ -62,6 +64,7 @@ int podemu_main(CLI::App& app, int argc, char** argv) {
         "say `run`, `predict`, `topo` or `serve`, like `podemu run transformer`; see --help");
   if (launch_rank().process != 0) return kDone;
   if (predict->parsed()) job.predict(*predict);
+  if (inspect->parsed()) job.inspect(*inspect);
   if (topo->parsed()) survey.run();
   if (serve->parsed()) controller.run();
   return kDone;

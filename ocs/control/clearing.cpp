@@ -62,17 +62,13 @@ class Planner {
     return tenants;
   }
 
-  static bool is_going(const JobRecord& job) {
-    return job.facts.is_leaving() || job.facts.is_stopping();
-  }
-
   bool may_yield(const Tenant& tenant) const {
     const JobRecord& other = ledger_.job(tenant.job);
     const bool is_lower = other.priority() < job_.priority();
     if (tenant.kind == Tenant::Kind::Promise) return is_lower;
     if (is_patient_) return true;
     if (tenant.kind == Tenant::Kind::Standby) return is_lower || job_.facts.is_recovering();
-    return is_going(other) ||
+    return other.is_going() ||
            (can_be_displaced(other) &&
             (is_lower || (other.room.shares_a_cube() && other.priority() == job_.priority())));
   }
@@ -84,7 +80,7 @@ class Planner {
     if (tenant.kind == Tenant::Kind::Promise) clearing.promises.insert(tenant.job);
     if (is_patient_ || tenant.kind == Tenant::Kind::Promise) return true;
     if (tenant.kind == Tenant::Kind::Standby) clearing.standbys.insert(tenant.job);
-    if (tenant.kind == Tenant::Kind::Standby || is_going(other) ||
+    if (tenant.kind == Tenant::Kind::Standby || other.is_going() ||
         clearing.preemptions.contains(tenant.job))
       return true;
 

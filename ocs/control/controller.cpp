@@ -151,7 +151,7 @@ v1::JobStatus Controller::rewire(const v1::RewireRequest& request) {
   });
   const JobRecord& job = ledger_.job(id);
   if (job.journal.entry(entry).state == FaultState::Cancelled)
-    throw BadInput("job {} cannot take that shape; `podctl events` says why", job.name());
+    throw JobFailure("job {} cannot take that shape; `podctl events` says why", job.name());
   return job_status(ledger_, job);
 }
 
@@ -205,17 +205,15 @@ v1::PodStatus Controller::return_to_service(const v1::PartRequest& request) {
   const Lock lock = transact([&] {
     refusal = podemu::return_to_service(ledger_, parse_part(request.part(), ledger_.cubes()));
   });
-  if (refusal) throw BadInput("{}", *refusal);
+  if (refusal) throw JobFailure("{}", *refusal);
   return pod_status_now();
 }
 
 void Controller::wind_down() {
   transact([&] {
-    options_.most_processes = 0;
+    is_winding_down_ = true;
     for (const int id : ledger_.live_jobs()) {
-      const JobRecord& job = ledger_.job(id);
-      if (job.facts.is_submitted() && job.is_attached() && job.is_placed())
-        displace(ledger_, id, Entry::Kind::Preempt, "while the controller is away");
+      if (ledger_.job(id).is_attached()) ledger_.amend_job(id);
     }
   });
 }
@@ -235,7 +233,9 @@ v1::JobNews Controller::enrol(const v1::Enrolment& enrolment) {
 v1::JobNews Controller::update(const v1::JobUpdate& update) {
   const Lock lock = transact([&] { hear(ledger_, update); });
   if (update.lead() != 0) contacts_[update.job()].last_heard = std::chrono::steady_clock::now();
-  return news_for(ledger_.job(update.job()), update.revision_seen());
+  v1::JobNews news = news_for(ledger_.job(update.job()), update.revision_seen());
+  news.set_should_park(is_winding_down_);
+  return news;
 }
 
 int64_t Controller::await_news(int job, int64_t seen, std::chrono::milliseconds patience) const {

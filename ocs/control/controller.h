@@ -48,7 +48,7 @@ class Controller {
   v1::PodStatus drain(const v1::PartRequest& request);
   v1::FaultList repair(const v1::PartRequest& request);
   v1::PodStatus return_to_service(const v1::PartRequest& request);
-  // Tells every submitted job to take a checkpoint and end its processes. None starts after this.
+  // Tells every submitted job to take a checkpoint and end its processes.  They keep their chips.
   void wind_down();
 
   // Ends every wait for events or news, now and from now on.
@@ -85,6 +85,7 @@ class Controller {
   Ledger ledger_;
   std::map<int, Contact> contacts_;
   bool has_warned_ = false;
+  bool is_winding_down_ = false;
   std::atomic<bool> is_closed_ = false;
 };
 

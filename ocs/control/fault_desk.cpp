@@ -113,8 +113,12 @@ void heal_now(Ledger& ledger, int id) {
     const JobRecord& job = ledger.job(live);
     for (const Entry& entry : job.journal.entries()) {
       if (job.fault_id(entry) != id || entry.is_over()) continue;
-      if (entry.state == FaultState::Scheduled || entry.own)
-        ledger.amend_job(live).journal.amend(entry.id).repair = Trigger::now();
+      if (entry.state != FaultState::Scheduled && !entry.own) continue;
+      Entry& amended = ledger.amend_job(live).journal.amend(entry.id);
+      amended.repair = Trigger::now();
+      if (entry.state != FaultState::Scheduled || job.is_attached()) continue;
+      amended.state = FaultState::Cancelled;
+      if (!record.is_over()) record.state = FaultState::Cancelled;
     }
   }
 }

@@ -22,18 +22,19 @@ Picoseconds time_of(const std::string& exact) {
   return exact.empty() ? Picoseconds{} : parse_duration(exact);
 }
 
-void require_free_name(const Ledger& ledger, const std::string& name) {
-  require_job_name(name);
-  for (const int id : ledger.live_jobs()) {
-    if (ledger.job(id).name() == name)
-      throw BadInput("a job called {} has not ended yet; cancel it, or use another name", name);
-  }
+bool is_taken(const Ledger& ledger, const std::string& name) {
+  return std::ranges::any_of(ledger.live_jobs(),
+                             [&](int id) { return ledger.job(id).name() == name; });
 }
 
 // A new lead replays the journal as far as this entry, and only then has values again.
 void attach(Ledger& ledger, JobRecord& job, const v1::JobUpdate::Attach& request) {
   v1::JobFacts& facts = job.facts;
   const Picoseconds saved = time_of(request.time());
+  const bool is_intact =
+      job.is_placed() && request.step() == facts.position().progress().steps_done();
+  if (facts.was_parked() && !is_intact) facts.set_has_crashed(true);
+  if (facts.has_crashed()) facts.set_was_parked(false);
   const int earlier = facts.restart_entry();
   const bool is_pending = earlier != 0 && job.journal.entry(earlier).state == FaultState::Scheduled;
   Entry restart{.kind = Entry::Kind::Restart};
@@ -58,7 +59,7 @@ void attach(Ledger& ledger, JobRecord& job, const v1::JobUpdate::Attach& request
   ledger.record("start", counted(facts.enrolment().processes(), "process") + " joined", job.id());
 }
 
-void lose(Ledger& ledger, JobRecord& job, const std::string& how) {
+void lose(Ledger& ledger, JobRecord& job, const std::string& how, bool is_blameless) {
   v1::JobFacts& facts = job.facts;
   facts.set_lead(0);
   facts.set_has_crashed(true);
@@ -67,7 +68,7 @@ void lose(Ledger& ledger, JobRecord& job, const std::string& how) {
       fmt::format("{} in step {}", how, facts.position().progress().steps_done());
   if (facts.is_stopping()) return ledger.end_job(job.id(), "cancelled");
   if (job.facts.enrolment().is_series()) return fail_job(ledger, job.id(), what);
-  if (job.recovery() == Recovery::Reroute)
+  if (job.recovery() == Recovery::Reroute && !is_blameless)
     return fail_job(ledger, job.id(), what + ", and --recovery reroute allows no restart");
   if (facts.fruitless_restarts() > kMostFruitlessRestarts) {
     return fail_job(
@@ -112,6 +113,7 @@ void take_position(JobRecord& job, const v1::Position& position) {
   time_of(position.time());
   *job.facts.mutable_position() = position;
   job.facts.set_has_begun(true);
+  job.facts.set_was_parked(false);
   if (position.progress().steps_done() <= job.facts.furthest_step()) return;
   job.facts.set_furthest_step(position.progress().steps_done());
   job.facts.set_fruitless_restarts(0);
@@ -125,8 +127,11 @@ void serve_request(Ledger& ledger, JobRecord& job, const v1::JobUpdate& update) 
   if (update.has_rewire()) rewire(ledger, job, update.rewire());
   if (update.has_holds_at() && job.journal.entry(update.holds_at()).kind == Entry::Kind::Hold)
     job.facts.set_holds_at(update.holds_at());
-  if (update.has_leaves()) job.facts.set_lead(0);
-  if (update.has_lost()) lose(ledger, job, update.lost());
+  if (update.has_leaves() || update.has_parks()) job.facts.set_lead(0);
+  if (update.has_parks()) job.facts.set_was_parked(true);
+  // Its state went with its processes, and waiting has saved none.
+  if (update.has_parks() && !update.parks()) job.facts.set_has_crashed(true);
+  if (update.has_lost()) lose(ledger, job, update.lost(), update.is_blameless());
   if (!update.has_end()) return;
   *job.facts.mutable_end() = update.end();
   const char* outcome = job.facts.is_stopping() ? "cancelled" : "finished";
@@ -144,8 +149,14 @@ int enrol(Ledger& ledger, const v1::Enrolment& enrolment, bool is_submitted) {
   v1::Enrolment& kept = *facts.mutable_enrolment() = enrolment;
   kept.clear_topology();
   kept.clear_entries();
-  if (kept.name().empty()) kept.set_name(fmt::format("{}-{}", kept.workload(), facts.id()));
-  require_free_name(ledger, kept.name());
+  for (int number = facts.id(); kept.name().empty(); ++number) {
+    const std::string name = fmt::format("{}-{}", kept.workload(), number);
+    if (!is_taken(ledger, name)) kept.set_name(name);
+  }
+  require_job_name(kept.name());
+  if (is_taken(ledger, kept.name()))
+    throw BadInput("a job called {} has not ended yet; cancel it, or use another name",
+                   kept.name());
   parse_recovery(kept.recovery());
 
   JobRecord job(facts, from_wire(enrolment.topology()));
@@ -200,15 +211,15 @@ void hear(Ledger& ledger, const v1::JobUpdate& update) {
     return;
   }
   const bool is_new = update.lead() != known.facts.lead();
-  if (is_new && update.has_leaves()) return;
+  if (is_new && (update.has_leaves() || update.has_parks())) return;
   if (is_new && !update.has_attach())
     throw BadInput("job {} has been restarted in other processes", known.name());
   if (!is_new && update.sequence() <= known.facts.sequence()) return;
 
   // Progress alone is not worth a write to disk, since a checkpoint says as much.
-  const bool matters = update.entries_size() + update.events_size() > 0 ||
-                       update.request_case() != v1::JobUpdate::REQUEST_NOT_SET ||
-                       (update.has_position() && !known.facts.has_begun());
+  const bool matters =
+      is_more_than_progress(update) ||
+      (update.has_position() && (!known.facts.has_begun() || known.facts.was_parked()));
   JobRecord& job = matters ? ledger.amend_job(known.id()) : ledger.touch_job(known.id());
   if (is_new && job.is_attached()) job.facts.set_has_crashed(true);
   job.facts.set_lead(update.lead());
@@ -240,6 +251,7 @@ v1::JobNews news_for(const JobRecord& job, int64_t revision_seen) {
   news.set_holds_at(job.facts.holds_at());
   *news.mutable_position() = job.facts.position();
   news.set_has_begun(job.facts.has_begun());
+  news.set_was_parked(job.facts.was_parked());
   news.set_restart_entry(job.facts.restart_entry());
   return news;
 }

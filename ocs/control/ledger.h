@@ -56,6 +56,7 @@ struct JobRecord {
   bool is_placed() const { return slice.site.is_complete(); }
   // Also while it waits for a spare, since it must be able to give up its other cubes.
   bool needs_processes() const { return is_placed() || facts.is_recovering(); }
+  bool is_going() const { return facts.is_leaving() || facts.is_stopping(); }
   Recovery recovery() const { return parse_recovery(facts.enrolment().recovery()); }
   int fault_id(const Entry& entry) const { return facts.fault_ids(entry.id - 1); }
   Footprint footprint() const { return {journal.footprint().shared_topology(), slice.site}; }

@@ -51,7 +51,10 @@ int processes_of(const JobRecord& job) {
 class Pass {
  public:
   Pass(Ledger& ledger, int most_processes)
-      : ledger_(ledger), floor_(ledger), free_processes_(most_processes) {
+      : ledger_(ledger),
+        floor_(ledger),
+        most_processes_(most_processes),
+        free_processes_(most_processes) {
     for (const int id : ledger.live_jobs()) {
       const JobRecord& job = ledger.job(id);
       if (job.needs_processes()) free_processes_ -= processes_of(job);
@@ -79,6 +82,7 @@ class Pass {
                     job.priority(), job.facts.is_recovering()};
     if (job.facts.is_stopping() || (job.promised.cubes.empty() && hopeless_.contains(need))) return;
     const int processes = job.facts.is_recovering() ? 0 : processes_of(job);
+    if (processes > most_processes_) return;  // It was taken under a higher limit.
     if (processes > 0 && (is_short_of_processes_ || processes > free_processes_)) {
       if (!std::exchange(is_short_of_processes_, true)) free_processes_for(job);
       return;
@@ -93,7 +97,8 @@ class Pass {
       }
     } else if (!clear_for(job, false)) {
       hopeless_.insert(need);
-      if (first_blocked_ != nullptr) return;
+      // One for which the pod is too sick keeps nothing from the others.
+      if (first_blocked_ != nullptr || !plan_clearing(ledger_, floor_, job, true)) return;
       first_blocked_ = &job;
       if (job.facts.times_overtaken() >= kMostOvertakings) clear_for(job, true);
     } else if (place(job)) {  // Only standbys and promises were in the way.
@@ -141,7 +146,7 @@ class Pass {
     int short_by = processes_of(job) - free_processes_;
     for (const int id : ledger_.live_jobs()) {
       const JobRecord& other = ledger_.job(id);
-      if (can_be_displaced(other) && (other.facts.is_leaving() || other.facts.is_stopping())) {
+      if (can_be_displaced(other) && other.is_going()) {
         short_by -= processes_of(other);
       } else if (can_be_displaced(other) && other.priority() < job.priority() &&
                  processes_of(other) > 0) {
@@ -183,6 +188,7 @@ class Pass {
 
   Ledger& ledger_;
   Floor floor_;
+  int most_processes_;
   int free_processes_;
   std::vector<const JobRecord*> queue_;
   std::vector<const JobRecord*> placed_;

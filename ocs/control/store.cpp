@@ -27,6 +27,8 @@ void for_each_row(const SQLite::Database& database, const char* table,
 void put(const SQLite::Database& database, const char* table, int64_t id,
          const google::protobuf::Message& message) {
   const std::string bytes = message.SerializeAsString();
+  if (!std::unique_ptr<google::protobuf::Message>(message.New())->ParseFromString(bytes))
+    throw SQLite::Exception("it has text, perhaps a path, that is not UTF-8");
   SQLite::Statement row(database, fmt::format("REPLACE INTO {} VALUES (?, ?)", table));
   row.bind(1, id);
   row.bindNoCopy(2, bytes.data(), static_cast<int>(bytes.size()));

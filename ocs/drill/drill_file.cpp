@@ -146,9 +146,13 @@ class DrillReader {
       }
       if (action.verb == "event") throw file_.error(node, "an event falls on its own job's clock");
     } else if (!trigger.empty()) {
-      action.gates[job_called(action.job, node).name] = trigger;
-      action.target = parse_trigger(action.target).target;
+      action.gates[action.job = job_called(action.job, node).name] = trigger;
+      const Triggered order = parse_trigger(action.target);
+      action.target = order.target + to_string(order.pins);
     }
+    if (action.verb == "heal" && parse_count(action.target))
+      throw file_.error(node,
+                        "a number names a fault only on its job's own clock; spell the fault out");
     if (action.verb == "submit" && std::exchange(job_called(action.target, node).is_deferred, true))
       throw file_.error(node, "a job is submitted once; give the other a name of its own");
     if (action.verb == "cancel") job_called(action.target, node);

@@ -125,8 +125,8 @@ class Rehearsal {
  private:
   static void ignoring_refusal(const std::function<void()>& command) try {
     command();
-  } catch (const BadInput&) {
-    return;  // It has come about by itself.
+  } catch (const std::runtime_error&) {
+    return;  // It has come about by itself, or another's fault keeps the part out.
   }
 
   std::string submit(const std::vector<Setting>& settings) {
@@ -207,7 +207,7 @@ class Rehearsal {
     for (const Drill::Action& action : due) {
       try {
         perform(action);
-      } catch (const BadInput& error) {
+      } catch (const std::runtime_error& error) {
         if (action.gates.empty() || action.verb == "submit") throw;
         failures_.push_back({action.job, action.verb + " " + action.target, false, error.what()});
       }

@@ -121,7 +121,7 @@ fs::path parse_socket(std::string_view address) {
 
 ShortAddress::ShortAddress(const fs::path& socket) try
     : folder_(socket.parent_path(), O_RDONLY | O_DIRECTORY),
-      path_(fmt::format("/proc/self/fd/{}/{}", folder_.number(), socket.filename().string())) {
+      path_(folder_.path() / socket.filename()) {
 } catch (const std::system_error& error) {
   throw BadInput("no controller can be in {}; use the address that `podemu serve` printed",
                  error.what());

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ocs/rpc/connection.h"
+#include "ocs/rpc/wire.h"
 
 namespace podemu {
 namespace {
@@ -49,7 +50,7 @@ class DirectChannel final : public JobChannel {
     update.set_revision_seen(stamp_.revision);
     stamp_.revision = news_.emplace_back(call_(update)).revision();
   }
-  void flush() override {}
+  void flush(std::chrono::milliseconds /*most*/) override {}
   std::vector<v1::JobNews> take_news() override {
     post({});
     return std::exchange(news_, {});
@@ -60,11 +61,6 @@ class DirectChannel final : public JobChannel {
   Stamp stamp_;
   std::vector<v1::JobNews> news_;
 };
-
-bool is_urgent(const v1::JobUpdate& update) {
-  return update.entries_size() + update.events_size() > 0 ||
-         update.request_case() != v1::JobUpdate::REQUEST_NOT_SET;
-}
 
 // Sending and listening can both block, so each has a thread, and the job touches only a mutex.
 class RemoteChannel final : public JobChannel {
@@ -80,17 +76,19 @@ class RemoteChannel final : public JobChannel {
   void post(v1::JobUpdate update) override {
     const std::lock_guard lock(mutex_);
     stamp_.put_on(update);
-    if (!queue_.empty() && !is_urgent(queue_.back()) && update.has_position()) queue_.pop_back();
-    if (is_urgent(update)) ring();
+    if (!queue_.empty() && !is_more_than_progress(queue_.back()) && update.has_position())
+      queue_.pop_back();
+    if (is_more_than_progress(update)) ring();
     queue_.push_back(std::move(update));
   }
 
-  void flush() override {
+  void flush(std::chrono::milliseconds most) override {
     std::unique_lock lock(mutex_);
     queue_.push_back(stamp_.empty_update());
     const int64_t last = queue_.back().sequence();
     ring();
-    if (!changed_.wait_for(lock, patience_, [&] { return answered_ >= last || is_disowned_; }))
+    if (!changed_.wait_for(lock, std::min(patience_, most),
+                           [&] { return answered_ >= last || is_disowned_; }))
       throw JobFailure("the job waited {} s for its controller: {}", patience_ / 1s, trouble_);
   }
 
@@ -102,7 +100,7 @@ class RemoteChannel final : public JobChannel {
 
   std::chrono::nanoseconds silence() const override {
     const std::lock_guard lock(mutex_);
-    return failed_calls_ * kInterval;
+    return unanswered_since_ ? Clock::now() - *unanswered_since_ : 0ns;
   }
 
  private:
@@ -132,6 +130,7 @@ class RemoteChannel final : public JobChannel {
     v1::JobUpdate update = std::move(queue_.front());
     queue_.pop_front();
     update.set_revision_seen(stamp_.revision);
+    if (!unanswered_since_) unanswered_since_ = Clock::now();
     lock.unlock();
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + patience_);
@@ -145,11 +144,11 @@ class RemoteChannel final : public JobChannel {
     if (!status.ok()) {
       trouble_ = status.error_message();
       is_disowned_ = status.error_code() == grpc::StatusCode::INVALID_ARGUMENT;
-      ++failed_calls_;
+
       queue_.push_front(std::move(update));
       return false;
     }
-    failed_calls_ = 0;
+    unanswered_since_.reset();
     answered_ = update.sequence();
     if (std::exchange(stamp_.revision, news.revision()) != news.revision())
       news_.push_back(std::move(news));
@@ -182,7 +181,7 @@ class RemoteChannel final : public JobChannel {
   std::deque<v1::JobUpdate> queue_;
   std::vector<v1::JobNews> news_;
   int64_t answered_ = 0;
-  int64_t failed_calls_ = 0;
+  std::optional<Clock::time_point> unanswered_since_;
   bool has_rung_ = false;
   bool is_disowned_ = false;
   std::string trouble_ = "no answer";

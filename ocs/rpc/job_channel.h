@@ -17,7 +17,8 @@ class JobChannel {
   // Does not wait. One that holds only a position may give way to the next.
   virtual void post(v1::JobUpdate update) = 0;
   // Waits until all have been answered. Throws JobFailure if the controller stays away.
-  virtual void flush() = 0;
+  virtual void flush(std::chrono::milliseconds most) = 0;
+  void flush() { flush(std::chrono::milliseconds::max()); }
   // Throws JobFailure if the controller has disowned these processes.
   virtual std::vector<v1::JobNews> take_news() = 0;
   // How long the controller has been out of reach.

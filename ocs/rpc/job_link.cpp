@@ -56,6 +56,8 @@ std::optional<JobLink::Replay> JobLink::attach(Journal& journal,
   if (replay.until_entry != 0)
     replay.until_time =
         std::max(replay.until_time, journal.entry(replay.until_entry).onset.moment.time);
+  if (news.was_parked() && replay.until_entry == 0)
+    replay.parked_at = news.position().progress().steps_done();
   is_replaying_ = true;
   withheld_ = journal.entries();
   for (const Entry& entry : withheld_) {
@@ -91,6 +93,7 @@ void JobLink::listen() {
 const std::string& JobLink::name() const { return messages_->latest.name(); }
 bool JobLink::took_standby() const { return messages_->latest.took_standby(); }
 bool JobLink::is_held() const { return messages_->latest.holds_at() != 0; }
+bool JobLink::should_park() const { return messages_->latest.should_park(); }
 std::chrono::nanoseconds JobLink::silence() const { return channel_->silence(); }
 
 bool JobLink::is_stopping() const {
@@ -123,8 +126,6 @@ void JobLink::tell() {
   }
   if (update.ByteSizeLong() > 0) channel_->post(std::move(update));
 }
-
-void JobLink::tell_and_listen() { ask(); }
 
 std::optional<std::string> JobLink::ask() {
   tell();
@@ -159,6 +160,12 @@ void JobLink::leave() {
   channel_->flush();
 }
 
+void JobLink::park(bool has_saved) {
+  messages_->next.set_parks(has_saved);
+  tell();
+  channel_->flush();
+}
+
 void JobLink::end(const std::string& report, const std::vector<Setting>& history,
                   const std::string& error) {
   // The job has printed its report itself, so one that is too long for a message is not lost.
@@ -168,7 +175,7 @@ void JobLink::end(const std::string& report, const std::vector<Setting>& history
   *wire.mutable_history() = to_wire(history);
   wire.set_error(error);
   tell();
-  channel_->flush();
+  channel_->flush(std::chrono::seconds(5));
 }
 
 }  // namespace podemu

@@ -27,11 +27,12 @@ class JobLink {
   ~JobLink();
 
   // What a job that has run before must replay without values. It ends at an event of the journal,
-  // or else where the job gave up its chips.
+  // or else where the job gave up its chips or was parked.
   struct Replay {
     int until_entry = 0;
     Picoseconds until_time;
-    bool is_known = false;  // To the controller, which then must not hear of it again.
+    std::optional<int64_t> parked_at;  // A step.
+    bool is_known = false;             // To the controller, which then must not hear of it again.
   };
   // `journal` gets the controller's entries, and must outlive this. Until the replay is over, it
   // lacks those that have yet to fire. `checkpoint` is the newest that the job could go on from.
@@ -45,6 +46,7 @@ class JobLink {
   bool took_standby() const;
   bool is_stopping() const;
   bool is_held() const;
+  bool should_park() const;
   std::chrono::nanoseconds silence() const;
 
   // Both go with the next call below.
@@ -53,7 +55,8 @@ class JobLink {
 
   // Sends those and the journal's changes.
   void tell();
-  void tell_and_listen();
+  // The same, and it waits for the answer. Gives the reason if the last request was refused.
+  std::optional<std::string> ask();
   struct Vacating {
     std::set<int> slots;
     bool wants_standby = false;
@@ -65,13 +68,12 @@ class JobLink {
   std::optional<std::string> rewire(const Topology& topology);
   void hold_at(int entry);
   void leave();
+  void park(bool has_saved);
   void end(const std::string& report, const std::vector<Setting>& history,
            const std::string& error);
 
  private:
   struct Messages;
-
-  std::optional<std::string> ask();
 
   std::unique_ptr<JobChannel> channel_;
   std::unique_ptr<Messages> messages_;

@@ -8,6 +8,11 @@
 
 namespace podemu {
 
+bool is_more_than_progress(const v1::JobUpdate& update) {
+  return update.entries_size() + update.events_size() > 0 ||
+         update.request_case() != v1::JobUpdate::REQUEST_NOT_SET;
+}
+
 void require_job_name(const std::string& name) {
   constexpr size_t kLongest = 64;
   const auto is_plain = [](char letter) { return letter > ' ' && letter <= '~'; };

@@ -16,6 +16,7 @@ v1::Site to_wire(const Site& site);
 v1::Entry to_wire(const Entry& entry);
 WireSettings to_wire(const std::vector<Setting>& settings);
 
+bool is_more_than_progress(const v1::JobUpdate& update);
 void require_job_name(const std::string& name);
 
 Topology from_wire(const v1::Topology& topology);

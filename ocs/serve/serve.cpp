@@ -1,12 +1,11 @@
 #include "ocs/serve/serve.h"
 
-#include <thread>
-
 #include "base/errors.h"
 #include "base/interrupts.h"
 #include "base/log.h"
 #include "ocs/rpc/endpoints.h"
 #include "ocs/rpc/server.h"
+#include "ocs/serve/submission.h"
 #include "ocs/serve/supervisor.h"
 
 namespace podemu {
@@ -27,7 +26,7 @@ Descriptor claim(const fs::path& folder) try {
 
 }  // namespace
 
-void serve(const ServeOptions& options, const Inspector& inspect,
+void serve(const ServeOptions& options,
            const std::function<void(const fs::path& socket)>& on_listening) {
   catch_interrupts(false);
   const fs::path folder =
@@ -36,7 +35,7 @@ void serve(const ServeOptions& options, const Inspector& inspect,
   const fs::path socket = standing_socket(options.folder);
   Controller controller({options.pod, folder / "state.sqlite", options.most_processes});
   const ControllerServer server(controller, socket, [&](const v1::JobSpec& spec) {
-    return submit(spec, folder / "jobs", inspect, controller);
+    return submit(spec, folder / "jobs", controller);
   });
   on_listening(socket);
 

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "ocs/pod/pod_spec.h"
-#include "ocs/serve/submission.h"
 
 namespace podemu {
 
@@ -16,7 +15,7 @@ struct ServeOptions {
 };
 
 // Runs a standing controller until the process is interrupted. Throws BadInput.
-void serve(const ServeOptions& options, const Inspector& inspect,
+void serve(const ServeOptions& options,
            const std::function<void(const std::filesystem::path& socket)>& on_listening);
 
 }  // namespace podemu

@@ -1,12 +1,18 @@
 #include "ocs/serve/submission.h"
 
 #include <fmt/chrono.h>
+#include <sys/mman.h>
 
 #include <algorithm>
+#include <csignal>
 #include <random>
+#include <semaphore>
+#include <thread>
 
+#include "base/child.h"
 #include "base/errors.h"
 #include "base/files.h"
+#include "base/interrupts.h"
 #include "base/text.h"
 #include "ocs/files/job_file.h"
 #include "ocs/rpc/wire.h"
@@ -15,6 +21,10 @@ namespace podemu {
 namespace {
 
 namespace fs = std::filesystem;
+
+BadInput missing(const std::string& file) {
+  return BadInput("the job names the file '{}', which did not come with it", excerpt(file));
+}
 
 void require_plain(const std::vector<Setting>& settings) {
   const auto is_of_a_flag = [](char letter) {
@@ -32,10 +42,48 @@ void require_plain(const std::vector<Setting>& settings) {
   }
 }
 
+// As the job's processes will read it, which know other spellings of the keys.
+void require_own_files(const fs::path& folder) {
+  std::vector<Setting> settings = read_job(folder / kJobFile);
+  map_input_files(settings, [&](const std::string& name) {
+    const fs::path file = name;
+    if (file.parent_path() == folder && file.extension() == ".csv" && fs::exists(file)) return name;
+    throw missing(name);
+  });
+}
+
+v1::Enrolment inspect(const fs::path& folder) {
+  constexpr std::chrono::minutes kTimeToCompile{2};
+  static std::counting_semaphore<> turns(4);
+  const Descriptor output(memfd_create("enrolment", MFD_CLOEXEC));
+  const Descriptor errors(memfd_create("errors", MFD_CLOEXEC));
+  turns.acquire();
+  const std::shared_ptr<void> turn(nullptr, [](void*) { turns.release(); });
+  const pid_t child = Child{.words = {own_program(), "inspect", folder / kJobFile},
+                            .output = output.number(),
+                            .errors = errors.number()}
+                          .start();
+  const auto deadline = std::chrono::steady_clock::now() + kTimeToCompile;
+  std::optional<int> status;
+  while (!(status = exit_status(child))) {
+    if (interrupts() > 0 || std::chrono::steady_clock::now() > deadline) kill(child, SIGKILL);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  v1::Enrolment enrolment;
+  if (*status == 0 && enrolment.ParseFromString(read_file(output.path(), kMiB * 64)))
+    return enrolment;
+  const std::string complaint = complaint_in(errors.path());
+  if (*status == 2) throw BadInput("{}", complaint);
+  if (*status == 1) throw BadInput("the job would fail: {}", complaint);
+  throw JobFailure(
+      "the job did not compile within {} minutes and the host's memory ({}); try `podemu predict` "
+      "on it",
+      kTimeToCompile.count(), describe_exit(*status));
+}
+
 }  // namespace
 
-v1::JobStatus submit(const v1::JobSpec& spec, const fs::path& jobs, const Inspector& inspect,
-                     Controller& controller) {
+v1::JobStatus submit(const v1::JobSpec& spec, const fs::path& jobs, Controller& controller) {
   std::vector<Setting> settings = from_wire(spec.settings());
   require_plain(settings);
   const fs::path folder =
@@ -47,8 +95,7 @@ v1::JobStatus submit(const v1::JobSpec& spec, const fs::path& jobs, const Inspec
     std::map<std::string, std::string> copies;
     map_input_files(settings, [&](const std::string& name) {
       const auto file = spec.files().find(name);
-      if (file == spec.files().end())
-        throw BadInput("the job names the file '{}', which did not come with it", excerpt(name));
+      if (file == spec.files().end()) throw missing(name);
       const auto [copy, is_new] =
           copies.emplace(name, fmt::format("input-{}.csv", copies.size() + 1));
       if (is_new) write_durably(folder / copy->second, {file->second});
@@ -57,12 +104,8 @@ v1::JobStatus submit(const v1::JobSpec& spec, const fs::path& jobs, const Inspec
     write_durably(folder / kJobFile, {job_text(settings)});
     sync_folder(folder);
     sync_folder(jobs);
-    v1::Enrolment enrolment;
-    try {
-      enrolment = inspect(folder / kJobFile);
-    } catch (const JobFailure& error) {
-      throw BadInput("the job would fail: {}", error.what());
-    }
+    require_own_files(folder);
+    v1::Enrolment enrolment = inspect(folder);
     enrolment.set_folder(folder);
     return controller.submit(enrolment);
   } catch (const std::exception&) {

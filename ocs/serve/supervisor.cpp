@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#include <nlohmann/json.hpp>
 
 #include <csignal>
 #include <fstream>
@@ -23,13 +24,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr const char* kLock = "lock";  // It holds the id of the process that has it.
 constexpr const char* kLog = "log";
-
-std::string last_line(const std::filesystem::path& file) {
-  std::string last;
-  std::ifstream lines(file);
-  for (std::string line; std::getline(lines, line);) last = line;
-  return last;
-}
+constexpr const char* kReport = "report.json";
 
 }  // namespace
 
@@ -39,6 +34,7 @@ struct Supervisor::Ward {
   std::filesystem::path folder;  // Empty unless it was submitted.
 
   bool is_attached = false;
+  bool is_going = false;
   std::chrono::milliseconds hang_timeout{};
 };
 
@@ -59,7 +55,7 @@ void Supervisor::look_round(bool may_start) {
       if (is_submitted && !job.needs_processes() && !job.is_attached()) continue;
       const v1::Enrolment& enrolment = job.facts.enrolment();
       wards.push_back({id, job.name(), is_submitted ? enrolment.folder() : "", job.is_attached(),
-                       enrolment.hang_timeout_milliseconds() * 1ms});
+                       job.is_going(), enrolment.hang_timeout_milliseconds() * 1ms});
       has_wards_ = has_wards_ || (is_submitted && job.is_attached());
     }
   });
@@ -69,27 +65,33 @@ void Supervisor::look_round(bool may_start) {
       if (status == 0) {
         look_after(job, may_start);
       } else if (status == 2) {
-        report(job.id, last_line(job.folder / kLog), true);
+        fail(job.id, complaint_in(job.folder / kLog));
       } else {
-        report(job.id, fmt::format("its process died ({})", describe_exit(status)), false);
+        v1::JobUpdate update;
+        update.set_lost(fmt::format("its process died ({})", describe_exit(status)));
+        tell(job.id, update);
       }
     } catch (const std::runtime_error& error) {
-      report(job.id, fmt::format("it cannot be started: {}", error.what()), true);
+      fail(job.id, fmt::format("it cannot be started: {}", error.what()));
     }
   }
 }
 
 void Supervisor::look_after(const Ward& job, bool may_start) {
   constexpr auto kTimeToReconnect = 3s;
+  constexpr auto kTimeToStart = 300s;
   const Controller::Contact contact = controller_.contact(job.id);
   const Clock::duration silence = Clock::now() - contact.last_heard;
+  // A job of several processes notices a hang sooner, and restarts them itself.
+  const bool hangs =
+      silence > 2 * job.hang_timeout + (job.is_attached ? kTimeToReconnect : kTimeToStart);
   if (job.folder.empty()) {
     if (contact.followers == 0 && silence > kTimeToReconnect)
-      report(job.id, "its processes have gone; run it again to resume from its checkpoints", true);
+      fail(job.id, "its processes have gone; run it again to resume from its checkpoints");
+    // It may be suspended for as long as it likes, until its chips are wanted.
+    if (hangs && job.is_going) fail(job.id, "it was told to give up its chips, and did not answer");
     return;
   }
-  // A job of several processes notices a hang sooner, and restarts them itself.
-  const bool hangs = job.is_attached && silence > 2 * job.hang_timeout + kTimeToReconnect;
   if (children_.contains(job.id) && !hangs) return;
   const std::optional<Descriptor> lock = try_lock(job.folder / kLock);
   if (!lock) {
@@ -98,14 +100,14 @@ void Supervisor::look_after(const Ward& job, bool may_start) {
   } else if (children_.contains(job.id) || contact.followers > 0) {
     return;  // Its ranks are still dying.
   } else if (job.is_attached) {
-    report(job.id, "its processes ended while the controller was away", false);
+    take_stock(job);
   } else if (may_start) {
     start(job, lock->number());
   }
 }
 
 void Supervisor::start(const Ward& job, int lock) {
-  const Descriptor report(job.folder / "report.json", O_WRONLY | O_CREAT | O_TRUNC);
+  const Descriptor report(job.folder / kReport, O_WRONLY | O_CREAT | O_TRUNC);
   const Descriptor log(job.folder / kLog, O_WRONLY | O_CREAT | O_APPEND);
   const Handover handover{socket_, job.id, job.name, job.folder / "checkpoints", true};
   const pid_t child = children_[job.id] =
@@ -117,12 +119,38 @@ void Supervisor::start(const Ward& job, int lock) {
             true}
           .start();
   std::ofstream(job.folder / kLock) << child;
+  controller_.count_follower(job.id, 0);  // Its silence counts from here.
 }
 
-void Supervisor::report(int job, const std::string& what, bool is_final) try {
+// Of a job whose processes ended while the controller was away.
+void Supervisor::take_stock(const Ward& job) {
   v1::JobUpdate update;
+  const std::string report = read_file(job.folder / kReport, kGiB);
+  const auto json = nlohmann::json::parse(report, nullptr, false);
+  if (json.is_object()) {
+    update.mutable_end()->set_report(report);
+    const auto flags = json.value("replay", std::vector<std::string>());
+    for (size_t i = 0; i + 1 < flags.size(); i += 2) {
+      if (flags[i] == "--steps") continue;
+      v1::Setting& setting = *update.mutable_end()->add_history();
+      setting.set_key(flags[i].substr(2));
+      setting.set_value(flags[i + 1]);
+    }
+  } else {
+    update.set_lost("its processes ended while the controller was away");
+    update.set_is_blameless(true);
+  }
+  tell(job.id, update);
+}
+
+void Supervisor::fail(int job, const std::string& why) {
+  v1::JobUpdate update;
+  update.mutable_end()->set_error(why);
+  tell(job, update);
+}
+
+void Supervisor::tell(int job, v1::JobUpdate update) try {
   update.set_job(job);
-  is_final ? update.mutable_end()->set_error(what) : update.set_lost(what);
   controller_.update(update);
 } catch (const JobFailure& error) {
   log_line(error.what());
@@ -131,10 +159,8 @@ void Supervisor::report(int job, const std::string& what, bool is_final) try {
 void Supervisor::wind_down() {
   controller_.wind_down();
   const Clock::time_point end = Clock::now() + 30s;
-  for (look_round(false); has_wards_ && interrupts() < 2 && Clock::now() < end; look_round(false)) {
+  for (look_round(false); has_wards_ && interrupts() < 2 && Clock::now() < end; look_round(false))
     std::this_thread::sleep_for(10ms);
-    controller_.wind_down();  // For those that were still starting.
-  }
   for (const auto& [job, child] : children_) kill(child, SIGKILL);
 }
 

@@ -27,7 +27,9 @@ class Supervisor {
 
   void look_after(const Ward& job, bool may_start);
   void start(const Ward& job, int lock);
-  void report(int job, const std::string& what, bool is_final);
+  void take_stock(const Ward& job);
+  void fail(int job, const std::string& why);
+  void tell(int job, v1::JobUpdate update);
 
   Controller& controller_;
   std::filesystem::path socket_;

@@ -29,7 +29,7 @@ std::string to_text(const Manifest& manifest) {
             {"fingerprint", checksum_of({manifest.job})},
             {"step", manifest.moment.step},
             {"emulated_time", to_exact_string(manifest.moment.time)},
-            {"slice", manifest.slice},
+            {"sum_order", manifest.sum_order},
             {"arrays", Json::object()},
             {"files", Json::object()}};
   for (const auto& [array, shape] : manifest.arrays)
@@ -43,7 +43,7 @@ std::string to_text(const Manifest& manifest) {
 Manifest from_json(const Json& json) {
   Manifest manifest{json.at("job"),
                     {json.at("step"), parse_duration(json.at("emulated_time").get<std::string>())},
-                    json.at("slice")};
+                    json.at("sum_order")};
   for (const auto& [array, shape] : json.at("arrays").items())
     manifest.arrays[array] = {parse_dtype(shape.at("dtype").get<std::string>()), shape.at("shape")};
   for (const auto& [file, sum] : json.at("files").items())
@@ -165,7 +165,9 @@ std::optional<Manifest> CheckpointFolder::newest(int64_t last_step,
         if (sum_of(path) != file) throw JobFailure("{} fails its checksum", file.name);
       }
       return manifest;
-    } catch (const JobFailure& damage) {
+    } catch (const BadInput&) {
+      throw;
+    } catch (const std::runtime_error& damage) {
       const fs::path aside = path_of(step) += ".damaged";
       std::error_code ignored;
       fs::remove_all(aside, ignored);

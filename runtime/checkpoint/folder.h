@@ -15,7 +15,7 @@ namespace podemu {
 struct Manifest {
   std::string job;  // Its fingerprint: all that the values depend on, but slice and mesh.
   Moment moment;
-  std::string slice;
+  std::string sum_order;                // Slice, mesh, algorithms and instruction set.
   std::map<std::string, Shape> arrays;  // Whole.
   std::vector<FileSum> files;
 };

@@ -98,8 +98,6 @@ std::string checksum_of(const std::vector<std::string_view>& pieces) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-std::string_view safetensors_name(DType type) { return kTypeNames[static_cast<size_t>(type)]; }
-
 FileSum write_blocks(const fs::path& file, const std::vector<Block>& blocks) {
   Json header = Json::object();
   std::vector<std::string_view> pieces(2);
@@ -107,7 +105,7 @@ FileSum write_blocks(const fs::path& file, const std::vector<Block>& blocks) {
   for (const Block& block : blocks) {
     const int64_t size = block.shape.bytes().count;
     header[block.array + Json(block.origin).dump()] = {
-        {"dtype", safetensors_name(block.shape.type)},
+        {"dtype", kTypeNames[static_cast<size_t>(block.shape.type)]},
         {"shape", block.shape.dims},
         {"data_offsets", {offset, offset + size}}};
     pieces.emplace_back(reinterpret_cast<const char*>(block.data), size);

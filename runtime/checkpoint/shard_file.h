@@ -31,7 +31,6 @@ struct FileSum {
 };
 
 std::string checksum_of(const std::vector<std::string_view>& pieces);
-std::string_view safetensors_name(DType type);
 
 // These throw std::system_error.
 FileSum write_blocks(const std::filesystem::path& file, const std::vector<Block>& blocks);

@@ -64,6 +64,11 @@ Course::Turn Course::next_turn(int64_t most_steps) {
     return Turn::Busy;
   }
   look_at_links();
+  if (replay_ && replay_->parked_at == now().step && now().time >= replay_->until_time &&
+      due_event(std::nullopt) == nullptr) {
+    unpark();
+    return Turn::Busy;
+  }
   // The others need the values, which a job that has crashed lacks until it has restarted.
   const Entry* restart = due_event(Entry::Kind::Restart);
   if (restart != nullptr && restart->onset.kind == Trigger::Kind::Time)
@@ -74,6 +79,7 @@ Course::Turn Course::next_turn(int64_t most_steps) {
     return Turn::Busy;
   }
   if (most_steps == 0) return Turn::Idle;
+  if (replay_ && replay_->parked_at > now().step) most_steps = *replay_->parked_at - now().step;
   announce();
   if (link() != nullptr && owes_a_step_) link()->tell();  // The step may be long.
   step(values() != nullptr ? 1 : most_steps);
@@ -133,7 +139,7 @@ void Course::step(int64_t most) {
     ++spent_.checkpoints_saved;
   }
   watch(steps, were_alike && journal_.epoch() == epoch);
-  if (outage_ || !has_saved_this_step() || now().step % every != 0) return;
+  if (outage_ || checkpoint_ != now().step || now().step % every != 0) return;
   announce();
   // Without values, whole rounds of steps and a checkpoint come for free too.
   const int64_t rounds = timeline_.repeat(every, stage_->times().save, (limit() - 1) / every);

@@ -50,8 +50,8 @@ class Course {
   std::optional<double> loss() const { return loss_; }
   bool was_stopped() const { return stop_.has_value(); }
   // Whether its chips hold its state, which they do not if it was stopped while it had none.
-  bool is_whole() const { return has_begun_ && !outage_ && !replay_; }
-  bool has_saved_this_step() const { return checkpoint_ == now().step; }
+  bool is_whole() const { return has_begun_ && !outage_ && !replay_ && !timeline_.is_halted(); }
+
   std::string describe_wait() const;
   // Of the steps that had values.
   LinkBytes bytes_computed() const;
@@ -97,6 +97,7 @@ class Course {
   const Entry* due_event(std::optional<Entry::Kind> kind) const;
   Turn begin_event(const Entry& entry);
   void rewire(int id);
+  void unpark();
   void rejoin();
   void end_replay();
 
@@ -114,7 +115,7 @@ class Course {
   void absorb(const std::vector<int>& stoppers);
   bool give_up_cubes(bool only_if_spare);
   Turn recover();
-  Turn await_chips();
+  std::optional<Turn> await_chips();
   void come_back();
   int64_t go_back(int pinned);
 

@@ -5,15 +5,17 @@
 
 namespace podemu {
 
-// The first of that kind, or of any but a stop.
+// The first of that kind, or of any but a stop. A hold comes last, so that it keeps nothing
+// waiting.
 const Entry* Course::due_event(std::optional<Entry::Kind> kind) const {
+  const Entry* hold = nullptr;
   for (const Change& event : journal_.pending(Journal::Scope::Events)) {
     const Entry& entry = journal_.entry(event.id);
-    if (event.trigger.is_due(now()) &&
-        (kind ? entry.kind == kind : entry.kind != Entry::Kind::Stop))
-      return &entry;
+    if (!event.trigger.is_due(now())) continue;
+    if (kind ? entry.kind == kind : entry.kind < Entry::Kind::Hold) return &entry;
+    if (!kind && entry.kind == Entry::Kind::Hold && hold == nullptr) hold = &entry;
   }
-  return nullptr;
+  return hold;
 }
 
 Course::Turn Course::begin_event(const Entry& entry) {
@@ -57,7 +59,7 @@ Course::Turn Course::begin_event(const Entry& entry) {
   }
   // The run that is replayed here may have saved a checkpoint as it ended.
   if (pins(id).checkpoint == now().step) {
-    if (!ends_replay && values() != nullptr && !has_saved_this_step()) values()->save(now());
+    if (!ends_replay && values() != nullptr && checkpoint_ != now().step) values()->save(now());
     checkpoint_ = now().step;
   }
   Outage& outage = open_outage(id);
@@ -102,6 +104,15 @@ void Course::rewire(int id) {
   outage.must_go_back = outage.needs_chips = outage.is_planned = true;
   timeline_.halt();
   timeline_.halt_if_cut(now().time);
+}
+
+// Parking takes no emulated time, and leaves no trace in the journal.
+void Course::unpark() {
+  rejoin();
+  end_replay();
+  if (values()->restore(stage_, now().step) != now().step)
+    throw JobFailure("the checkpoint at which the job was parked has gone");
+  owes_a_step_ = true;
 }
 
 // The replay has passed all that the controller knows, so they are in touch again.

@@ -117,28 +117,27 @@ Course::Turn Course::recover() {
     return Turn::Busy;
   }
   if (!outage.slots.empty()) give_up_cubes(false);
-  if (replay_ && replay_->is_known && now().time >= replay_->until_time) {
+  if (replay_ && replay_->is_known && !replay_->parked_at && now().time >= replay_->until_time) {
     rejoin();
     if (replay_->until_entry == 0) end_replay();
   }
   timeline_.await_repairs_until(pins(outage.lead).until.value_or(now().time));
-  if (const Turn turn = await_chips(); turn != Turn::Stepped) return turn;
+  if (const std::optional<Turn> turn = await_chips()) return *turn;
   come_back();
   return Turn::Busy;
 }
 
-// Returns Stepped once the job has all that it needs. Its clock stands still while it waits, but
+// Gives no turn once the job has all that it needs. Its clock stands still while it waits, but
 // for jumps to the repairs that are on that clock.
-Course::Turn Course::await_chips() {
+std::optional<Course::Turn> Course::await_chips() {
   Outage& outage = outage_.value();
   if (link() != nullptr && !link()->site().is_complete()) {
     announce();
-    slowly([&] { link()->tell_and_listen(); });
+    slowly([&] { link()->ask(); });
   }
   const bool has_chips = link() == nullptr || link()->site().is_complete();
   if (obeys_a_move(has_chips)) return Turn::Busy;
-  if (has_chips && !describe_cut(journal_.afflictions(), journal_.footprint()))
-    return Turn::Stepped;
+  if (has_chips && !describe_cut(journal_.afflictions(), journal_.footprint())) return std::nullopt;
   if (replay_ && replay_->is_known) replay_->until_time = now().time;  // It can go no further.
   if (link() == nullptr && replay_) return Turn::Busy;
   if (is_stopping_) return Turn::Done;

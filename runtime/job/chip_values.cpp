@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "chip/host_cpu.h"
 
 namespace podemu {
 namespace {
@@ -20,6 +21,19 @@ std::map<std::string, Shape> whole_shapes(const Stage& stage) {
   for (const StateArray& array : stage.arrays())
     shapes[array.sharding.name] = {array.shard.type, array.whole()};
   return shapes;
+}
+
+// All that decides the last bits, and that a job may change when it resumes.
+std::string sum_order(const Stage& stage) {
+  std::map<std::string_view, int> counts;
+  for (const Step& step : stage.step().steps) {
+    if (step.schedule && runs_on_grid(step.schedule->collective().kind))
+      ++counts[name(step.schedule->collective().algorithm)];
+  }
+  std::string text = fmt::format("{} on {}, {}", stage.workload().summary, stage.topology().name(),
+                                 name(instruction_set_in_use()));
+  for (const auto& [algorithm, count] : counts) text += fmt::format(", {} by {}", count, algorithm);
+  return text;
 }
 
 }  // namespace
@@ -65,6 +79,7 @@ void ChipValues::load(const std::shared_ptr<const Stage>& stage) {
 }
 
 int64_t ChipValues::restore(const std::shared_ptr<const Stage>& stage, int64_t last_step) {
+  const bool is_resuming = stage_ == nullptr;
   if (stage_) count_usage(1);
   for (const Handle handle : everything()) pod_.free(handle);
   load(stage);
@@ -78,6 +93,13 @@ int64_t ChipValues::restore(const std::shared_ptr<const Stage>& stage, int64_t l
   facts_.losses.clear();
   const std::optional<Manifest> manifest = newest(last_step);
   if (manifest) read(*manifest);
+  saved_step_ = manifest ? manifest->moment.step : 0;
+  if (is_resuming && manifest && manifest->sum_order != sum_order(*stage)) {
+    remarks_.push_back(
+        fmt::format("from here on sums have another order, so results agree only within "
+                    "rounding.\n  Before: {}\n  Now:    {}",
+                    manifest->sum_order, sum_order(*stage)));
+  }
   count_usage(-1);
   return manifest ? manifest->moment.step : 0;
 }
@@ -85,8 +107,8 @@ int64_t ChipValues::restore(const std::shared_ptr<const Stage>& stage, int64_t l
 void ChipValues::read(const Manifest& manifest) {
   const fs::path place = folder().path_of(manifest.moment.step);
   if (manifest.arrays != whole_shapes(*stage_)) {
-    throw BadInput("{} holds arrays for slice {}, and they do not fit {}; resume on that slice",
-                   place.string(), manifest.slice, stage_->topology().name());
+    throw BadInput("the arrays in {} do not fit slice {}; resume as it was saved: {}",
+                   place.string(), stage_->topology().name(), manifest.sum_order);
   }
   std::vector<FileSum> shards = manifest.files;
   std::erase_if(shards, [](const FileSum& file) { return file.name == kLossFile; });
@@ -124,7 +146,7 @@ bool ChipValues::save(const Moment& now) {
   if (now.step == 0) return true;
   require_equal_replicas();
   try {
-    Manifest manifest{job_.fingerprint(), now, stage_->topology().name(), whole_shapes(*stage_)};
+    Manifest manifest{job_.fingerprint(), now, sum_order(*stage_), whole_shapes(*stage_)};
     const fs::path draft = folder().open_draft();
     manifest.files = pod_.save({draft, stage_->arrays(), state_});
     pod_.idle_during([&] {
@@ -135,9 +157,11 @@ bool ChipValues::save(const Moment& now) {
       }
       folder().commit(manifest);
     });
+    saved_step_ = now.step;
     return true;
   } catch (const std::runtime_error& error) {
     if (folder_) folder_->discard_draft();
+    ++facts_.failed_saves;
     remarks_.push_back(
         fmt::format("the checkpoint of step {} could not be saved, and the earlier ones stand: {}",
                     now.step, error.what()));

@@ -24,6 +24,8 @@ class ChipValues final : public Values {
   void stay_in_touch_during(const std::function<void()>& work) override { pod_.idle_during(work); }
   std::vector<std::string> take_remarks() override { return std::exchange(remarks_, {}); }
 
+  bool has_saved(int64_t step) const { return saved_step_ == step; }
+
   // Checks that the links carried `priced`, and the results if the workload can, and then frees
   // the chips' buffers. `routes` are those of the last step.
   RunFacts finish(const LinkBytes& priced, const std::shared_ptr<const Routes>& routes);
@@ -42,6 +44,7 @@ class ChipValues final : public Values {
   std::filesystem::path path_;
   std::optional<CheckpointFolder> folder_;
   std::vector<std::string> remarks_;
+  int64_t saved_step_ = 0;
 
   std::shared_ptr<const Stage> stage_;
   int start_program_ = 0;

@@ -56,6 +56,12 @@ void Job::play_through() {
     turn = course.turn(kMostSteps);
     if (turn == Course::Turn::Held) pod->release();
     if (turn == Course::Turn::Waiting) throw JobFailure("{}", course.describe_wait());
+    if (turn == Course::Turn::Queued) {
+      throw JobFailure(
+          "in step {}, the pod has no healthy room for slice {}; leave out a fault, or use a "
+          "smaller slice or a larger pod",
+          course.timeline().now().step, topology().name());
+    }
   }
   if (options_.steps || course.was_stopped()) prediction_ = course.report();
 }

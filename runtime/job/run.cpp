@@ -70,10 +70,12 @@ class Driver {
   bool is_stopping() const { return options_.should_stop() || link_.is_stopping(); }
 
  private:
-  // The job's clock has stopped, so this one is free.
-  void save_last_checkpoint() {
-    if (!course_.has_saved_this_step()) values_.save(course_.timeline().now());
+  // It is not on the job's clock, and so is free.
+  bool save_last_checkpoint() {
+    const Moment& now = course_.timeline().now();
+    const bool has_saved = values_.has_saved(now.step) || values_.save(now);
     for (const std::string& remark : values_.take_remarks()) log_line(remark);
+    return has_saved;
   }
 
   void wait_for_repair(bool has_just_begun) {
@@ -91,9 +93,14 @@ class Driver {
       pod_.idle_during([&] { link_.leave(); });
       return true;
     }
-    if (turn == Turn::Done || link_.silence() < options_.hang_timeout) return false;
-    log("the controller has gone; the job will go on when it is back");
-    if (course_.is_whole()) save_last_checkpoint();
+    const bool is_alone = link_.silence() > options_.hang_timeout;
+    const bool is_between_steps = turn != Turn::Busy && turn != Turn::Done && course_.is_whole() &&
+                                  course_.timeline().now().step != job_.options().steps;
+    if ((!is_alone && !link_.should_park()) || (!is_between_steps && turn != Turn::Waiting))
+      return false;
+    log("the controller is going or gone; the job will go on when it is back");
+    const bool has_saved = is_between_steps && save_last_checkpoint();
+    if (!is_alone) pod_.idle_during([&] { link_.park(has_saved); });
     return true;
   }
 

@@ -69,7 +69,7 @@ class Launcher {
       const int status = supervise(mpirun.start());
       reap_orphans();
       if (is_over(status)) {
-        std::ifstream printed(fmt::format("/proc/self/fd/{}", output.number()));
+        std::ifstream printed(output.path());
         return {status, {std::istreambuf_iterator<char>(printed), {}}};
       }
     }

@@ -98,6 +98,8 @@ std::string to_text(const Report& report) {
              fmt::format("{}{}", has_steps ? "" : fmt::format("--steps {} ", report.end.step),
                          fmt::join(report.replay_flags, " ")));
   }
+  if (run.failed_saves > 0)
+    rows.add("warning", counted(run.failed_saves, "checkpoint") + " could not be saved");
   rows.add("digest", run.digest + (run.was_checked ? "; every element checked" : ""));
   rows.add("host", fmt::format("{}, {} a step, {:.2f} s in all", counted(run.processes, "process"),
                                to_string(from_seconds(run.host_step_seconds)), run.host_seconds));

@@ -17,6 +17,7 @@ struct RunFacts {
   std::vector<double> losses;
   bool was_checked = false;
   bool stopped_early = false;
+  int64_t failed_saves = 0;
   double host_seconds = 0;
   double host_step_seconds = 0;  // The median.
   CpuTime step_cpu;              // Over all steps and processes.

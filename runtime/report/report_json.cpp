@@ -11,6 +11,7 @@ void add_run_facts(const Report& report, const RunFacts& run, Json& json) {
   json["loss"] = run.losses;
   json["checked"] = run.was_checked;
   json["stopped_early"] = run.stopped_early;
+  json["failed_checkpoints"] = run.failed_saves;
   json["host_seconds"] = run.host_seconds;
   json["host_step_seconds"] = run.host_step_seconds;
   json["host_cpu_seconds"] = run.step_cpu.total_seconds;

@@ -174,8 +174,8 @@ TEST_CASE("preflight and discovery keep out what nobody knew was sick") {
   CHECK(desk.submit("b", "4x4x4").empty());
 
   desk.pod.drain(Desk::part("pod/cube:0"));
-  CHECK(mentions(complaint_of([&] { desk.pod.return_to_service(Desk::part("pod/cube:0")); }),
-                 "fails preflight"));
+  CHECK_THROWS_WITH_AS(desk.pod.return_to_service(Desk::part("pod/cube:0")),
+                       doctest::Contains("fails preflight"), JobFailure);
   CHECK(desk.pod.repair(Desk::part("pod/cube:0")).faults_size() == 1);
   CHECK(desk.cubes_of("b").empty());
   desk.pod.return_to_service(Desk::part("pod/cube:0"));

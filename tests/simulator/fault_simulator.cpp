@@ -166,7 +166,12 @@ class Night {
     if (turn == Turn::Busy) check_pod();
     if (turn == Turn::Queued) tenant.processes->link().leave();
     if (turn == Turn::Done) finish(tenant);
-    if (turn == Turn::Queued || turn == Turn::Done) tenant.processes.reset();
+    const bool parks = (turn == Turn::Idle || turn == Turn::Waiting) && below(40) == 0;
+    if (parks) {
+      tenant.processes->park();
+      ++tally_["parked"];
+    }
+    if (turn == Turn::Queued || turn == Turn::Done || parks) tenant.processes.reset();
     return turn != Turn::Waiting && turn != Turn::Queued;
   }
 

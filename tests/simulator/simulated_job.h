@@ -25,6 +25,7 @@ class Processes {
 
   Course& course() { return course_; }
   JobLink& link() { return *link_; }
+  void park() { link_->park(course_.is_whole() && values_.save(course_.timeline().now())); }
   // Once the course is done.
   Report finish();
 
