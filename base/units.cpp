@@ -86,9 +86,8 @@ Bytes parse_bytes(std::string_view text) {
 }
 
 Picoseconds parse_duration(std::string_view text) {
-  constexpr int64_t kSecondsInACentury = 3'155'760'000;
   const auto count = parse_scaled(text, kTimeSuffixes);
-  if (!count || *count > (kSecond * kSecondsInACentury).count) {
+  if (!count || *count > kLongestDuration.count) {
     throw BadInput(
         "'{}' is not a duration up to a century; write a number and a unit (ps, ns, us, ms, s, "
         "min, h, d), like 2.5ms",

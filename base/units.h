@@ -44,6 +44,8 @@ inline constexpr Picoseconds kNanosecond{1'000};
 inline constexpr Picoseconds kMicrosecond{1'000'000};
 inline constexpr Picoseconds kMillisecond{1'000'000'000};
 inline constexpr Picoseconds kSecond{1'000'000'000'000};
+inline constexpr Picoseconds kLongestDuration =
+    kSecond * 3'155'760'000;  // That is read: a century.
 inline constexpr BytesPerSecond kMegabytePerSecond{1'000'000};
 
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) {

@@ -38,7 +38,8 @@ void require_new_file(const std::filesystem::path& file) {
   std::error_code unreadable;
   if (std::filesystem::is_regular_file(file, unreadable))
     throw BadInput("{} exists; remove it, or give --export-drill another name", file.string());
-  if (access(std::filesystem::absolute(file).parent_path().c_str(), W_OK) != 0)
+  if (access((std::filesystem::absolute(file).parent_path() / ".").c_str(), W_OK) != 0 ||
+      std::filesystem::is_directory(file, unreadable))
     throw BadInput("{} cannot be written; give --export-drill a file in a folder of yours",
                    file.string());
 }
@@ -241,6 +242,8 @@ int JobCommand::run(CLI::App& command, const std::vector<std::string>& arguments
     options.should_stop = [] { return interrupts() > 0; };
     const std::vector<Report> reports = podemu::run(series, options);
     print(reports);
+    if (!export_drill_.empty() && reports.empty())
+      log("with no report, there is no drill to export");
     if (!export_drill_.empty() && !reports.empty())
       write_durably(export_drill_,
                     {drill_text(options.spec, reports[0].history, report_digest(reports[0]))});

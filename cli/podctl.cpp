@@ -89,7 +89,7 @@ class Podctl {
     std::vector<ControllerClient> all = ControllerClient::find_all();
     if (!all.empty()) return all;
     throw JobFailure(
-        "no job of yours is running on this host, and no controller (looked in {}); start "
+        "no job of yours is running on this host, and no controller answers (looked in {}); start "
         "`podemu serve`, or `podemu run transformer --steps forever --pace 1s`",
         standing_socket().parent_path().string());
   }

@@ -165,10 +165,10 @@ std::string as_text(const v1::JobStatus& job) {
 std::string as_text(const v1::PodStatus& pod) {
   const auto cubes = [&](auto is_meant) { return std::ranges::count_if(pod.cubes(), is_meant); };
   std::string text = fmt::format(
-      "pod of {}: {} in use, {} sick or drained, {} free; {} of {} switches up\n",
+      "pod of {}: {} in use, {} free, {} idle but sick or drained; {} of {} switches up\n",
       counted(pod.cubes_size(), "cube"), cubes([](const auto& it) { return it.used_chips() > 0; }),
-      cubes([](const auto& it) { return it.sick_chips() > 0; }),
       cubes([](const auto& it) { return it.used_chips() + it.sick_chips() == 0; }),
+      cubes([](const auto& it) { return it.used_chips() == 0 && it.sick_chips() > 0; }),
       std::ranges::count_if(pod.switches(), &v1::SwitchStatus::is_up), pod.switches_size());
   if (!pod.drained().empty()) text += fmt::format("drained: {}\n", fmt::join(pod.drained(), ", "));
   for (const std::string& warning : pod.warnings()) text += "warning: " + warning + "\n";

@@ -55,15 +55,17 @@ void make_known(Ledger& ledger, const Verdicts& verdicts, int job) {
 
 }  // namespace
 
-std::optional<int> commission(Ledger& ledger, Holding& holding, const Footprint& slice, int job) {
+std::optional<int> commission(Ledger& ledger, Holding& holding, const Footprint& slice, int job,
+                              const std::set<int>& endured) {
   std::vector<CrossConnect> wanted = cross_connects(slice);
   const int made = ledger.board().reconnect(holding.connects, wanted);
   const Discovery discovery(ledger.board(), slice);
   const auto is_new = [&](const Part& part) {
     return std::ranges::count(holding.site.cubes, part.chip.cube) == 0;
   };
-  const Verdicts verdicts = discovery.surprises.empty() ? preflight(ledger, slice, is_new)
-                                                        : trace_miswires(ledger, discovery);
+  Verdicts verdicts = discovery.surprises.empty() ? preflight(ledger, slice, is_new)
+                                                  : trace_miswires(ledger, discovery);
+  for (const int id : endured) verdicts.erase(id);
   if (!verdicts.empty()) {
     ledger.board().reconnect(wanted, holding.connects);
     make_known(ledger, verdicts, job);

@@ -5,14 +5,16 @@
 
 namespace podemu {
 
-Floor::Floor(const Ledger& ledger) : sick_(ledger.cubes()), tenants_(ledger.cubes()) {
+Floor::Floor(const Ledger& ledger, const std::set<int>& endured)
+    : sick_(ledger.cubes()), tenants_(ledger.cubes()) {
   const auto spoil = [&](const Part& part) {
     if (part.chip.cube < cubes()) sick_[part.chip.cube] |= part.chips();
   };
   std::ranges::for_each(ledger.drained(), spoil);
   for (const PodFault& record : ledger.faults()) {
     const Fault* fault = record.if_active();
-    if (fault != nullptr && record.is_known) std::ranges::for_each(fault->spoils(), spoil);
+    if (fault != nullptr && record.is_known && !endured.contains(record.id))
+      std::ranges::for_each(fault->spoils(), spoil);
   }
   for (const int id : ledger.live_jobs()) {
     const JobRecord& job = ledger.job(id);

@@ -18,7 +18,8 @@ class Floor {
     ChipMask chips = 0;
   };
 
-  explicit Floor(const Ledger& ledger);
+  // Faults with the ids in `endured` do not count.
+  explicit Floor(const Ledger& ledger, const std::set<int>& endured = {});
 
   int cubes() const { return static_cast<int>(sick_.size()); }
   ChipMask sick(int cube) const { return sick_[cube]; }

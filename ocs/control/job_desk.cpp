@@ -38,11 +38,15 @@ void attach(Ledger& ledger, JobRecord& job, const v1::JobUpdate::Attach& request
   const int earlier = facts.restart_entry();
   const bool is_pending = earlier != 0 && job.journal.entry(earlier).state == FaultState::Scheduled;
   Entry restart{.kind = Entry::Kind::Restart};
-  if (!facts.has_begun() && request.has_step()) {
-    restart.onset = Trigger::at_step(request.step());
-    restart.pins = {.checkpoint = request.step(), .until = saved};
-  } else if (facts.has_begun() && facts.has_crashed()) {
-    restart.onset = Trigger::at_time(std::max(saved, time_of(facts.position().time())));
+  const Picoseconds known = time_of(facts.position().time());
+  if (facts.has_begun() && facts.has_crashed()) restart.onset = Trigger::at_time(known);
+  if (request.has_step() && (!facts.has_begun() || facts.has_crashed())) {
+    restart.pins.checkpoint = request.step();
+    // The job got further than the controller knows, by a way that it cannot replay.
+    if (!facts.has_begun() || saved > known) {
+      restart.onset = Trigger::at_step(request.step());
+      restart.pins.until = saved;
+    }
   }
   if (restart.onset.kind != Trigger::Kind::FromStart && !is_pending) {
     ledger.order(job.id(), restart);
@@ -134,7 +138,8 @@ void serve_request(Ledger& ledger, JobRecord& job, const v1::JobUpdate& update) 
   if (update.has_lost()) lose(ledger, job, update.lost(), update.is_blameless());
   if (!update.has_end()) return;
   *job.facts.mutable_end() = update.end();
-  const char* outcome = job.facts.is_stopping() ? "cancelled" : "finished";
+  const bool has_run = !update.end().report().empty() || job.is_placed();
+  const char* outcome = job.facts.is_stopping() || !has_run ? "cancelled" : "finished";
   ledger.end_job(job.id(), update.end().error().empty() ? outcome : "failed");
 }
 
@@ -196,6 +201,12 @@ int order_rewire(Ledger& ledger, const v1::RewireRequest& request) {
     spelling.when.trigger = Trigger::now();
   Topology topology = request.has_wiring() ? from_wire(request.wiring()) : spelling.topology();
   require_wirable(topology);
+  const auto is_pending = [](const Entry& it) {
+    return it.topology && it.state == FaultState::Scheduled;
+  };
+  if (topology.fingerprint() == job.journal.topology().fingerprint() &&
+      std::ranges::none_of(job.journal.entries(), is_pending))
+    throw BadInput("job {} is wired like that already", job.name());
   Journal journal = job.journal;
   const int entry = journal.rewire(spelling.target(), std::move(topology), spelling.when);
   ledger.order(job.id(), journal.entry(entry));

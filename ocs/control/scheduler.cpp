@@ -21,10 +21,10 @@ std::string describe(const Site& site, const Room& room) {
   return fmt::format("cube {} from chip {}", site.cubes[0], fmt::join(coord_of(site.corner), ","));
 }
 
-bool place_at(Ledger& ledger, int id, const Site& site) {
+bool place_at(Ledger& ledger, int id, const Site& site, const std::set<int>& endured = {}) {
   JobRecord& job = ledger.amend_job(id);
   const std::optional<int> made =
-      commission(ledger, job.slice, {job.journal.footprint().shared_topology(), site}, id);
+      commission(ledger, job.slice, {job.journal.footprint().shared_topology(), site}, id, endured);
   if (!made) return false;
   job.promised = {};
   job.facts.set_is_recovering(false);
@@ -34,6 +34,16 @@ bool place_at(Ledger& ledger, int id, const Site& site) {
                             counted(*made, "cross-connect")),
                 id);
   return true;
+}
+
+// A job that was sent off its chips may take them again with the faults that it had there.
+std::set<int> endurable_faults(const Ledger& ledger, const JobRecord& job) {
+  std::set<int> ids;
+  for (const int id : job.facts.fault_ids()) {
+    const Fault* fault = id == 0 ? nullptr : ledger.faults()[id - 1].if_active();
+    if (fault != nullptr && !fault->stops_chips() && !job.facts.is_recovering()) ids.insert(id);
+  }
+  return ids;
 }
 
 bool wants_standby(const JobRecord& job) {
@@ -80,7 +90,9 @@ class Pass {
     // What one job could not have, the next like it cannot have either.
     const Need need{job.room.block, std::ranges::count(job.slice.site.cubes, Site::kVacant),
                     job.priority(), job.facts.is_recovering()};
-    if (job.facts.is_stopping() || (job.promised.cubes.empty() && hopeless_.contains(need))) return;
+    if (job.facts.is_stopping() ||
+        (job.promised.cubes.empty() && !job.facts.has_begun() && hopeless_.contains(need)))
+      return;
     const int processes = job.facts.is_recovering() ? 0 : processes_of(job);
     if (processes > most_processes_) return;  // It was taken under a higher limit.
     if (processes > 0 && (is_short_of_processes_ || processes > free_processes_)) {
@@ -116,7 +128,14 @@ class Pass {
                     [&](int cube) { return std::ranges::count(job.slice.site.cubes, cube) > 0; });
       if (!floor_.is_sick(job.room, fresh)) break;
     }
-    return false;
+    const std::set<int> endured = endurable_faults(ledger_, job);
+    const std::optional<Site> site =
+        endured.empty() ? std::nullopt
+                        : Floor(ledger_, endured).complete(job.slice.site, job.room, job.id());
+    if (!site) return false;
+    const bool has_passed = place_at(ledger_, job.id(), *site, endured);
+    floor_ = Floor(ledger_);
+    return has_passed;
   }
 
   bool clear_for(const JobRecord& job, bool is_patient) {

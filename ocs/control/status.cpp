@@ -68,7 +68,8 @@ v1::JobStatus job_status(const Ledger& ledger, const JobRecord& job, bool in_ful
       *status.add_faults() = status_of(ledger.faults()[job.fault_id(entry) - 1], &job, &entry);
   }
   const std::vector<int>& cubes = job.slice.site.cubes;
-  if (status.state() != "queued") status.mutable_cubes()->Add(cubes.begin(), cubes.end());
+  if (std::ranges::count(cubes, Site::kVacant) < std::ssize(cubes))
+    status.mutable_cubes()->Add(cubes.begin(), cubes.end());
   if (job.standby.site.is_complete()) status.set_standby_cube(job.standby.site.cubes[0]);
   status.set_is_rerouted(is_rerouted(job));
   status.set_error(job.facts.end().error());
@@ -81,8 +82,7 @@ v1::JobStatus job_status(const Ledger& ledger, const JobRecord& job, bool in_ful
   *status.mutable_spec() = enrolment.spec();
   std::vector<Setting> history = job.journal.history();
   const std::string& time = job.facts.position().time();
-  if (!time.empty() && job.facts.end().error().empty())
-    history.push_back({"event", "stop@t=" + time});
+  if (!time.empty()) history.push_back({"event", "stop@t=" + time});
   *status.mutable_history() =
       status.report().empty() ? to_wire(history) : job.facts.end().history();
   return status;
@@ -133,8 +133,9 @@ std::optional<std::string> rerouting_warning(const Ledger& ledger) {
     rerouted += is_rerouted(ledger.job(id)) ? 1 : 0;
   }
   if (100 * rerouted <= kMostPercent * placed) return std::nullopt;
-  return fmt::format("{} of {} rerouted, which is over {}%; repair switches first", rerouted,
-                     counted(placed, "running job"), kMostPercent);
+  return fmt::format(
+      "{} of {} rerouted, which is over {}%; each pays on every step until its links are repaired",
+      rerouted, counted(placed, "running job"), kMostPercent);
 }
 
 }  // namespace podemu

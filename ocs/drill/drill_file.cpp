@@ -9,6 +9,7 @@
 #include "ocs/drill/drill.h"
 #include "ocs/faults/random_fault.h"
 #include "ocs/files/job_file.h"
+#include "ocs/files/pod_file.h"
 #include "ocs/files/yaml_file.h"
 
 namespace podemu {
@@ -31,7 +32,8 @@ class DrillReader {
       if (field.key == "name") {
         drill_.name = excerpt(file_.text(field.value));
       } else if (field.key == "pod") {
-        drill_.pod = read_pod(file_, file_.fields(field.value));
+        drill_.pod = field.value.IsScalar() ? read_pod(file_.locate(file_.text(field.value)))
+                                            : read_pod(file_, file_.fields(field.value));
       } else if (field.key == "jobs" || field.key == "timeline" || field.key == "expect") {
         lists[field.key] = file_.items(field.value);
       } else {
@@ -58,7 +60,8 @@ class DrillReader {
   }
 
   void read_job(const YAML::Node& node) {
-    Drill::Job job{.settings = read_settings(file_, file_.fields(node))};
+    Drill::Job job{.settings = node.IsScalar() ? podemu::read_job(file_.locate(file_.text(node)))
+                                               : read_settings(file_, file_.fields(node))};
     job.name = value_of(job.settings, "name");
     if (job.name.empty()) {
       job.name = fmt::format("job-{}", drill_.jobs.size() + 1);
@@ -124,7 +127,7 @@ class DrillReader {
     std::string trigger;
     if (action.verb == "rewire") {
       RewireSpelling rewire = at(node, [&] { return RewireSpelling(action.target); });
-      if (!rewire.file.empty()) rewire.file = file_.folder() / rewire.file;
+      if (!rewire.file.empty()) rewire.file = file_.locate(rewire.file);
       action.target = to_string(rewire);
       trigger = to_string(rewire.when.trigger);
     } else if (verb < kFlags.size()) {
@@ -156,6 +159,9 @@ class DrillReader {
     if (action.verb == "submit" && std::exchange(job_called(action.target, node).is_deferred, true))
       throw file_.error(node, "a job is submitted once; give the other a name of its own");
     if (action.verb == "cancel") job_called(action.target, node);
+    if (action.verb == "cancel" && action.gates.empty())
+      throw file_.error(node, "say when to cancel it, with `at`");
+    at(node, [&] { return require_part(action); });
     for (const auto& [name, gate] : action.gates) {
       std::vector<Setting>& settings = job_called(name, node).settings;
       const Setting hold{"event", "hold" + gate};
@@ -163,6 +169,14 @@ class DrillReader {
         settings.push_back(hold);
     }
     drill_.actions.push_back(std::move(action));
+  }
+
+  void require_part(const Drill::Action& action) const {
+    const int cubes = drill_.pod.value_or(PodSpec{}).cubes;
+    if (action.verb == "drain" || action.verb == "repair" || action.verb == "return")
+      parse_part(action.target, cubes);
+    if ((action.verb == "fail" || action.verb == "heal") && is_physical(lowercase(action.target)))
+      parse_physical_fault(parse_trigger(action.target).target, cubes, action.verb == "heal");
   }
 
   void read_random(const Field& random, Drill::Job& job) {

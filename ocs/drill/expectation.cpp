@@ -63,16 +63,23 @@ constexpr std::array<Form, 9> kForms{{
     {"fails", "", "", nullptr},
     {"at most ", "N", " steps lost", lost_at_most},
     {"at most ", "N", " step lost", lost_at_most},
-    {"goodput over ", "N", "%", goodput_over},
-    {"recovered by ", "KIND", "",
+    {"goodput over ", "0..100", "%", goodput_over},
+    {"recovered by ", "reroute|reconfigure|standby|restart", "",
      [](const Evidence& it) { return has_kind(it.report.at("recoveries"), it.argument); }},
-    {"went through ", "EVENT", "",
+    {"went through ", "rewire|move|preempt", "",
      [](const Evidence& it) { return has_kind(it.report.at("events"), it.argument); }},
     {"digest is ", "HASH", "",
      [](const Evidence& it) { return has_value(it.report.at("digest"), it.argument); }},
     {"report is ", "HASH", "",
      [](const Evidence& it) { return has_value(it.report.at("report_digest"), it.argument); }},
 }};
+
+bool fills(std::string_view blank, const std::string& argument) {
+  if (blank == "N") return parse_count(argument).has_value();
+  const double number = parse_number(argument).value_or(-1);
+  if (blank == "0..100") return number >= 0 && number <= 100;
+  return blank == "HASH" ? !argument.empty() : std::ranges::count(split(blank, '|'), argument) > 0;
+}
 
 }  // namespace
 
@@ -87,8 +94,7 @@ Expectation::Expectation(std::string job, const std::string& sentence)
         !sentence_.ends_with(form.after))
       continue;
     argument_ = trim(sentence_.substr(form.before.size(), sentence_.size() - fixed));
-    if (argument_.empty() == form.blank.empty() && (form.blank != "N" || parse_number(argument_)))
-      return;
+    if (fills(form.blank, argument_)) return;
   }
   throw BadInput("'{}' is not an expectation; write one of {}", excerpt(sentence),
                  fmt::join(known, ", "));

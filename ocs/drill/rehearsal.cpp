@@ -87,13 +87,8 @@ class Rehearsal {
     for (const Drill::Job& job : drill_.jobs) {
       if (!jobs_.contains(job.name)) continue;
       const v1::JobStatus& status = jobs_.at(job.name) = controller_.status(job.name);
-      const auto expects = [&](auto property) {
-        return std::ranges::any_of(drill_.expectations, [&](const Expectation& it) {
-          return it.job() == job.name && (it.*property)();
-        });
-      };
       if (status.report().empty()) {
-        if (!expects(&Expectation::expects_failure))
+        if (!expects(job.name, &Expectation::expects_failure))
           outcome.verdicts.push_back(
               {job.name, "ends well", false, status.state() + ": " + status.error()});
         continue;
@@ -101,7 +96,7 @@ class Rehearsal {
       const Json report = Json::parse(outcome.reports[job.name] = status.report());
       for (const Json& fault : report.at("unfired_faults"))
         outcome.verdicts.push_back({job.name, fault, false, "it never fired"});
-      if (expects(&Expectation::needs_reference) && interrupts() == 0)
+      if (expects(job.name, &Expectation::needs_reference) && interrupts() == 0)
         twins[job.name] = submit(twin_of(job, report));
     }
     const std::map<std::string, v1::JobStatus> played = jobs_;
@@ -113,9 +108,9 @@ class Rehearsal {
       const auto job = played.find(expectation.job());
       const auto twin = twins.find(expectation.job());
       const v1::JobStatus status = job == played.end() ? v1::JobStatus() : job->second;
-      outcome.verdicts.push_back(
-          expectation.judge(status.state(), status.report(),
-                            twin == twins.end() ? "" : controller_.status(twin->second).report()));
+      outcome.verdicts.push_back(expectation.judge(
+          doomed_.contains(expectation.job()) ? "failed" : status.state(), status.report(),
+          twin == twins.end() ? "" : controller_.status(twin->second).report()));
     }
     if (interrupts() > 0)
       outcome.verdicts.push_back({"", "runs to its end", false, "it was interrupted"});
@@ -127,6 +122,12 @@ class Rehearsal {
     command();
   } catch (const std::runtime_error&) {
     return;  // It has come about by itself, or another's fault keeps the part out.
+  }
+
+  bool expects(const std::string& job, bool (Expectation::*property)() const) const {
+    return std::ranges::any_of(drill_.expectations, [&](const Expectation& it) {
+      return it.job() == job && (it.*property)();
+    });
   }
 
   std::string submit(const std::vector<Setting>& settings) {
@@ -181,6 +182,12 @@ class Rehearsal {
       }
       if (others_run_ || std::ssize(stuck) < live) moved = Clock::now();
       if (Clock::now() - moved < kStuckAfter) continue;
+      // No repair can come, so a job that waits for one would only run out its time.
+      for (const auto& [name, job] : jobs_) {
+        if (job.state() == "waiting" && expects(name, &Expectation::expects_failure))
+          doomed_.insert(name);
+      }
+      if (doomed_.size() == stuck.size()) return;
       failures_.push_back({"", "runs to its end", false,
                            fmt::format("nothing can go on: {}", fmt::join(stuck, ", "))});
       return;
@@ -237,6 +244,7 @@ class Rehearsal {
   std::map<std::string, v1::JobStatus> jobs_;
   std::set<int> faults_;  // That actions started.
   std::set<int> met_;
+  std::set<std::string> doomed_;
   std::vector<std::string> drained_;
   std::vector<Verdict> failures_;
   int64_t last_event_;

@@ -56,10 +56,9 @@ std::vector<Setting> read_settings(const YamlFile& file,
     if (values.size() != 1 && !is_among(kRepeatable, key))
       throw file.error(field.place, fmt::format("'{}' takes one value", excerpt(key)));
     for (const std::string& value : values)
-      settings.push_back(
-          {key, is_among(kLocalPaths, key) ? (file.folder() / value).string() : value});
+      settings.push_back({key, is_among(kLocalPaths, key) ? file.locate(value) : value});
   }
-  map_input_files(settings, [&](const std::string& path) { return file.folder() / path; });
+  map_input_files(settings, [&](const std::string& path) { return file.locate(path); });
   return settings;
 }
 

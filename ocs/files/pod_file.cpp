@@ -19,6 +19,8 @@ PodSpec read_pod(const YamlFile& file, const std::vector<YamlFile::Field>& field
   }
   for (const YAML::Node& fault : faults) {
     const std::string text = lowercase(file.text(fault));
+    if (text.find('@') != std::string::npos)
+      throw file.error(fault, "a pod has no clock; leave out the part from @");
     try {
       pod.faults.push_back(to_string(parse_physical_fault(text, pod.cubes)));
     } catch (const BadInput& error) {

@@ -68,7 +68,8 @@ std::vector<YamlFile::Field> YamlFile::fields(const YAML::Node& mapping) const {
       throw error(pair.first, fmt::format("'{}' has no value; {}", excerpt(key), kQuoteHint));
     if (!keys.insert(key).second)
       throw error(pair.first,
-                  fmt::format("'{}' comes twice; give it once, with a list", excerpt(key)));
+                  fmt::format("'{}' comes twice; give it once (several faults go in a list)",
+                              excerpt(key)));
     fields.push_back({key, pair.second, pair.first});
   }
   return fields;
@@ -103,8 +104,10 @@ int64_t YamlFile::number(const Field& field, int64_t least, int64_t most) const 
               fmt::format("{} takes a whole number from {} to {}", field.key, least, most));
 }
 
-std::filesystem::path YamlFile::folder() const {
-  return std::filesystem::absolute(path_).parent_path();
+std::string YamlFile::locate(const std::string& path) const {
+  const char* home = std::getenv("HOME");
+  if (path.starts_with("~/") && home != nullptr) return home + path.substr(1);
+  return std::filesystem::absolute(path_).parent_path() / path;
 }
 
 BadInput YamlFile::error(const YAML::Node& place, const std::string& what) const {

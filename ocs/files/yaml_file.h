@@ -35,8 +35,8 @@ class YamlFile {
   std::vector<YAML::Node> items(const YAML::Node& list) const;
   std::string text(const YAML::Node& scalar) const;
   int64_t number(const Field& field, int64_t least, int64_t most) const;
-  // Paths in the file are relative to this.
-  std::filesystem::path folder() const;
+  // A path in the file is relative to the file, or with ~/ to the user's home.
+  std::string locate(const std::string& path) const;
 
   BadInput error(const YAML::Node& place, const std::string& what) const;
   BadInput unknown(const Field& field, std::string_view known) const;

@@ -105,9 +105,11 @@ Part parse_part(std::string_view text, int cubes) {
       std::string_view(lower).substr(lower.starts_with(kPhysical) ? kPhysical.size() : 0);
   const size_t colon = bare.find(':');
   const auto* kind = std::ranges::find(kKindNames, trim(bare.substr(0, colon)));
-  if (colon == std::string_view::npos || kind == kKindNames.end()) {
+  if (!lower.starts_with(kPhysical) || colon == std::string_view::npos ||
+      kind == kKindNames.end()) {
     throw BadInput(
-        "'{}' is not a part; write one like pod/cube:41, pod/host:41:7, pod/chip:41:1,2,3, "
+        "'{}' is not a part of the pod; write one like pod/cube:41, pod/host:41:7, "
+        "pod/chip:41:1,2,3, "
         "pod/link:41:1,2,3:+x or pod/ocs:x5",
         excerpt(text));
   }

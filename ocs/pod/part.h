@@ -61,7 +61,7 @@ std::string_view name(Part::Kind kind);  // link, chip, host, cube or ocs
 std::string address(const Part& part);
 Part parse_address(Part::Kind kind, std::string_view text, int cubes);  // Throws BadInput.
 
-// pod/host:41:7. Reading it, `pod/` may be left out.
+// pod/host:41:7.
 std::string to_string(const Part& part);
 Part parse_part(std::string_view text, int cubes);  // Throws BadInput.
 

@@ -124,7 +124,7 @@ std::optional<Part> Switchboard::far_fibre(SwitchPort port) const {
 Discovery::Discovery(const Switchboard& board, const Footprint& slice) {
   const Topology& topology = slice.topology();
   const auto describe = [](const std::optional<Part>& end) {
-    return end ? to_string(*end) : "nothing";
+    return end && end->chip.cube < kCubesInPod ? to_string(*end) : "nothing";
   };
   std::vector<bool> seen(topology.chips());
   seen[0] = true;

@@ -31,7 +31,7 @@ JobLink::JobLink(std::unique_ptr<JobChannel> channel)
 
 JobLink::~JobLink() = default;
 
-std::optional<JobLink::Replay> JobLink::attach(Journal& journal,
+std::optional<JobLink::Replay> JobLink::attach(std::shared_ptr<Journal> shared,
                                                const std::optional<Moment>& checkpoint) {
   v1::JobUpdate& next = messages_->next;
   std::random_device dice;
@@ -41,8 +41,8 @@ std::optional<JobLink::Replay> JobLink::attach(Journal& journal,
     request.set_step(checkpoint->step);
     request.set_time(to_exact_string(checkpoint->time));
   }
-  journal = Journal(journal.topology());
-  journal_ = &journal;
+  journal_ = std::move(shared);
+  Journal& journal = *journal_ = Journal(journal_->topology());
   ask();
 
   const v1::JobNews& news = messages_->latest;
@@ -53,9 +53,6 @@ std::optional<JobLink::Replay> JobLink::attach(Journal& journal,
   if (!replay.is_known) return replay.until_entry != 0 ? std::optional(replay) : std::nullopt;
 
   replay.until_time = parse_duration(news.position().time());
-  if (replay.until_entry != 0)
-    replay.until_time =
-        std::max(replay.until_time, journal.entry(replay.until_entry).onset.moment.time);
   if (news.was_parked() && replay.until_entry == 0)
     replay.parked_at = news.position().progress().steps_done();
   is_replaying_ = true;
@@ -112,7 +109,8 @@ void JobLink::tell() {
   v1::JobUpdate update = std::exchange(messages_->next, {});
   if (const std::optional<Position> position = std::exchange(position_, {})) {
     v1::Position& wire = *update.mutable_position();
-    wire.set_time(to_exact_string(position->now.time));
+    // A prediction may go on for longer than any run, and than a duration can say.
+    wire.set_time(to_exact_string(std::min(position->now.time, kLongestDuration)));
     wire.set_epoch(journal_->epoch());
     v1::JobProgress& progress = *wire.mutable_progress();
     progress.set_steps_done(position->now.step);

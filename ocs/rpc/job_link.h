@@ -34,9 +34,10 @@ class JobLink {
     std::optional<int64_t> parked_at;  // A step.
     bool is_known = false;             // To the controller, which then must not hear of it again.
   };
-  // `journal` gets the controller's entries, and must outlive this. Until the replay is over, it
+  // The journal gets the controller's entries. Until the replay is over, it
   // lacks those that have yet to fire. `checkpoint` is the newest that the job could go on from.
-  std::optional<Replay> attach(Journal& journal, const std::optional<Moment>& checkpoint);
+  std::optional<Replay> attach(std::shared_ptr<Journal> shared,
+                               const std::optional<Moment>& checkpoint);
   void end_replay();
 
   // Takes in new entries and repairs, and what else the controller has decided.
@@ -77,7 +78,7 @@ class JobLink {
 
   std::unique_ptr<JobChannel> channel_;
   std::unique_ptr<Messages> messages_;
-  Journal* journal_ = nullptr;
+  std::shared_ptr<Journal> journal_;
   Site site_;
   std::optional<Position> position_;
   std::vector<Entry> withheld_;  // As the controller has them, during a replay.

@@ -39,6 +39,7 @@ struct Supervisor::Ward {
 };
 
 void Supervisor::look_round(bool may_start) {
+  const bool was_suspended = Clock::now() - std::exchange(last_round_, Clock::now()) > 1s;
   // First, so that the ledger has all that they said before they ended.
   std::map<int, int> statuses;
   std::erase_if(children_, [&](const auto& child) {
@@ -60,6 +61,7 @@ void Supervisor::look_round(bool may_start) {
     }
   });
   for (const Ward& job : wards) {
+    if (was_suspended) controller_.count_follower(job.id, 0);  // The silence was ours.
     const int status = statuses.contains(job.id) ? statuses[job.id] : 0;
     try {
       if (status == 0) {
@@ -161,7 +163,6 @@ void Supervisor::wind_down() {
   const Clock::time_point end = Clock::now() + 30s;
   for (look_round(false); has_wards_ && interrupts() < 2 && Clock::now() < end; look_round(false))
     std::this_thread::sleep_for(10ms);
-  for (const auto& [job, child] : children_) kill(child, SIGKILL);
 }
 
 }  // namespace podemu

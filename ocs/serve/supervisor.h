@@ -19,7 +19,7 @@ class Supervisor {
 
   // To be called often, from one thread.
   void look_round(bool may_start = true);
-  // Lets submitted jobs take a checkpoint, and ends their processes.
+  // Waits a while for submitted jobs to park. Those that do not will once they miss the controller.
   void wind_down();
 
  private:
@@ -35,6 +35,7 @@ class Supervisor {
   std::filesystem::path socket_;
   std::map<int, pid_t> children_;  // By job.
   bool has_wards_ = false;
+  std::chrono::steady_clock::time_point last_round_;
 };
 
 }  // namespace podemu

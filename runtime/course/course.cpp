@@ -11,7 +11,8 @@ namespace {
 using Scope = Journal::Scope;
 
 // A step always follows a restore, so that the results of the last one exist.
-std::optional<JobLink::Replay> attach(const Job& job, Course::Parties parties, Journal& journal) {
+std::optional<JobLink::Replay> attach(const Job& job, Course::Parties parties,
+                                      const std::shared_ptr<Journal>& journal) {
   if (parties.link == nullptr) return std::nullopt;
   const int64_t last = job.options().steps.value_or(kMostSteps) - 1;
   if (parties.values == nullptr) return parties.link->attach(journal, {});
@@ -27,8 +28,9 @@ Course::Course(const Job& job, Parties parties)
     : job_(job),
       options_(job.options()),
       parties_(parties),
-      journal_(job.journal()),
-      replay_(attach(job, parties, journal_)),
+      shared_journal_(std::make_shared<Journal>(job.journal())),
+      journal_(*shared_journal_),
+      replay_(attach(job, parties, shared_journal_)),
       stage_(job.stage()),
       timeline_([&] {
         slowly([&] { stage_->pricer().fabric({}); });
@@ -130,6 +132,13 @@ void Course::step(int64_t most) {
   }
   count_steps(now().step - first);
   const int64_t steps = now().step - first;
+  // The run that is replayed here had a checkpoint, perhaps one that it saved as it was parked.
+  const auto needs_it = [&](const Entry& it) {
+    return it.state == FaultState::Scheduled && it.pins.checkpoint == now().step;
+  };
+  if (values() != nullptr && now().step % every != 0 &&
+      std::ranges::any_of(journal_.entries(), needs_it))
+    values()->save(now());
   const bool were_alike = journal_.epoch() == epoch;
 
   if (now().step % every == 0 && now().step < last_step()) {

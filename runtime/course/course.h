@@ -62,7 +62,8 @@ class Course {
   struct Outage {
     Picoseconds since;
     std::vector<int> causes;  // Entries.
-    int lead = 0;             // The first of the latest causes. It carries the pins.
+    int lead = 0;             // The first of the latest causes. It carries the pins,
+    int pinned = 0;           // but for the checkpoint, which the first of all does.
     Recovery recovery = Recovery::Reconfigure;
     std::set<int> slots;  // Cubes that it has yet to give up.
     std::set<ChipId> lost_chips;
@@ -122,7 +123,8 @@ class Course {
   const Job& job_;
   const JobOptions& options_;
   Parties parties_;
-  Journal journal_;
+  std::shared_ptr<Journal> shared_journal_;  // The link may outlive this, to tell of a failure.
+  Journal& journal_;
   std::optional<JobLink::Replay> replay_;
   std::shared_ptr<const Stage> stage_;
   Timeline timeline_;

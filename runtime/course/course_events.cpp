@@ -11,7 +11,9 @@ const Entry* Course::due_event(std::optional<Entry::Kind> kind) const {
   const Entry* hold = nullptr;
   for (const Change& event : journal_.pending(Journal::Scope::Events)) {
     const Entry& entry = journal_.entry(event.id);
-    if (!event.trigger.is_due(now())) continue;
+    const bool is_early =
+        replay_ && replay_->until_entry == entry.id && now().time < replay_->until_time;
+    if (!event.trigger.is_due(now()) || is_early) continue;
     if (kind ? entry.kind == kind : entry.kind < Entry::Kind::Hold) return &entry;
     if (!kind && entry.kind == Entry::Kind::Hold && hold == nullptr) hold = &entry;
   }
@@ -42,9 +44,9 @@ Course::Turn Course::begin_event(const Entry& entry) {
       return Turn::Busy;
     }
   }
-  const bool ends_replay = replay_ && replay_->until_entry == id;
+
   const Entry::Kind kind = entry.kind;
-  if (ends_replay) end_replay();
+  if (replay_ && replay_->until_entry == id) end_replay();
   timeline_.begin_event(id);
   announce();
   if (kind == Entry::Kind::Rewire) {
@@ -56,11 +58,6 @@ Course::Turn Course::begin_event(const Entry& entry) {
     save_checkpoint();
     timeline_.halt();
     return Turn::Busy;
-  }
-  // The run that is replayed here may have saved a checkpoint as it ended.
-  if (pins(id).checkpoint == now().step) {
-    if (!ends_replay && values() != nullptr && checkpoint_ != now().step) values()->save(now());
-    checkpoint_ = now().step;
   }
   Outage& outage = open_outage(id);
   outage.must_go_back = outage.needs_processes = true;

@@ -11,6 +11,7 @@ Course::Outage& Course::open_outage(int cause) {
   Outage& outage = outage_ ? *outage_ : outage_.emplace(Outage{now().time});
   if (std::ranges::count(outage.causes, cause) == 0) outage.causes.push_back(cause);
   outage.lead = cause;
+  if (outage.pinned == 0) outage.pinned = cause;
   return outage;
 }
 
@@ -161,9 +162,10 @@ void Course::come_back() {
   const RecoveryTimes& times = stage_->times();
   Picoseconds duration = outage.needs_chips ? times.takeover : options_.hardware.ici.table_load;
   if (outage.must_go_back) {
-    duration = (outage.needs_chips ? times.wiring : Picoseconds{}) +
-               (outage.needs_processes ? times.start : Picoseconds{}) +
-               (checkpoint_ > 0 ? times.restore : Picoseconds{});
+    duration =
+        (outage.needs_chips ? times.wiring : Picoseconds{}) +
+        (outage.needs_processes ? times.start : Picoseconds{}) +
+        (checkpoint_ > 0 || pins(outage.pinned).checkpoint > 0 ? times.restore : Picoseconds{});
   }
   if (link() != nullptr) journal_.stand_at(link()->site());
   bool is_back = false;
@@ -176,7 +178,7 @@ void Course::come_back() {
 
   int64_t lost_steps = outage.cut_a_step_short ? 1 : 0;
   if (outage.must_go_back) {
-    lost_steps += go_back(outage.causes.front());
+    lost_steps += go_back(outage.pinned);
   } else if (values() != nullptr && !outage.lost_chips.empty()) {
     values()->replace({outage.lost_chips.begin(), outage.lost_chips.end()});
   }
@@ -199,9 +201,10 @@ void Course::come_back() {
 
 // Returns how many steps that loses.
 int64_t Course::go_back(int pinned) {
-  int64_t step = std::min(checkpoint_, pins(pinned).checkpoint.value_or(checkpoint_));
-  if (values() != nullptr) step = values()->restore(stage_, step);
-  if (step != checkpoint_) journal_.amend(pinned).pins.checkpoint = step;
+  const int64_t asked = pins(pinned).checkpoint.value_or(checkpoint_);
+  const int64_t wanted = asked <= now().step ? asked : checkpoint_;
+  const int64_t step = values() != nullptr ? values()->restore(stage_, wanted) : wanted;
+  if (step != wanted) journal_.amend(pinned).pins.checkpoint = step;
   const int64_t lost = now().step - step;
   if (lost > 0) spent_.useful -= std::min(spent_.useful, stage_->healthy_step_time() * lost);
   checkpoint_ = step;

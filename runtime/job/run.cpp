@@ -148,8 +148,7 @@ std::optional<std::vector<Report>> lead(const Series& jobs, const RunOptions& op
   if (!options.checkpoint_dir.empty())
     CheckpointFolder(options.checkpoint_dir, jobs[0]->fingerprint());
 
-  Journal of_series(topology);
-  if (jobs.size() > 1) link.attach(of_series, {});
+  if (jobs.size() > 1) link.attach(std::make_shared<Journal>(topology), {});
   std::vector<Report> reports;
   for (const Job* job : jobs) {
     std::optional<PrivatePod> own;

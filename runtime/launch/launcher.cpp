@@ -115,6 +115,11 @@ class Launcher {
 
   // Otherwise a new world is to go on from the last checkpoint.
   bool is_over(int status) {
+    if (status == kInterruptedStatus) {
+      v1::JobUpdate update;
+      update.mutable_end();
+      if (news_.is_stopping()) tell(update);
+    }
     if (status == 0 || status == kInterruptedStatus) return true;
     tell({});
     if (news_.has_ended()) return true;

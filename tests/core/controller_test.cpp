@@ -221,7 +221,8 @@ TEST_CASE("a host that is full makes room by priority too") {
 }
 
 TEST_CASE("small jobs pass a large one, but not for ever") {
-  Desk desk(2);
+  Desk desk(3, {"pod/cube:2"});
+  desk.submit("impossible", "4x4x12");
   desk.submit("0", "4x4x4");
   desk.submit("large", "4x4x8");
   int passed = 0;
@@ -273,8 +274,10 @@ TEST_CASE("malformed and conflicting commands change nothing") {
       {[&] { desk.submit("a b", "2x2x2"); }, "without spaces"},
       {[&] { desk.submit("c", "4x4x16"); }, "this pod has 3"},
       {[&] { desk.pod.drain(Desk::part("pod/host:2:15")); }, "drained already"},
-      {[&] { desk.pod.drain(Desk::part("ocs:x1")); }, "no job can be moved"},
-      {[&] { desk.pod.return_to_service(Desk::part("cube:0")); }, "not drained"},
+      {[&] { desk.pod.drain(Desk::part("pod/ocs:x1")); }, "no job can be moved"},
+      {[&] { desk.pod.return_to_service(Desk::part("pod/cube:0")); }, "not drained"},
+      {[&] { desk.pod.drain(Desk::part("cube:0")); }, "not a part of the pod"},
+      {[&] { rewire("4x4x8"); }, "already"},
       {[&] { rewire("4x4x12"); }, "cannot be rewired"},
       {[&] { rewire("4x4x8=file.csv"); }, "send a wiring"}};
   for (const auto& refusal : refusals) {

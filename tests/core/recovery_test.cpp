@@ -191,6 +191,23 @@ TEST_CASE("a trillion steps with checkpoints are predicted at once") {
         few.healthy_step_time * kMostSteps + few.spent.checkpoints * (kMostSteps / 4 - 1));
 }
 
+TEST_CASE("an endless job may outlast a century") {
+  const Topology topology = parse_slice("2x2x2");
+  const JobOptions options{
+      .steps = std::nullopt, .faults = {"host:1@step=5"}, .checkpoint_every = 1};
+  CHECK_NOTHROW(Job(small_transformer(topology), topology, options));
+}
+
+TEST_CASE("a job that is sent off its chips takes them again if there are no better") {
+  const JobOptions options{
+      .steps = 4, .faults = {"link:0,0,0:+x"}, .events = {"preempt@step=2"}, .pod = {1}};
+  const Report report = predicted("4x4x4", options);
+  CHECK(report.lost_steps() == 0);
+  CHECK(report.last_step_time > report.healthy_step_time);
+  CHECK_THROWS_WITH_AS(predicted("4x4x4", {.pod = {1, {"pod/chip:0:0,0,0"}}}),
+                       doctest::Contains("no healthy room"), JobFailure);
+}
+
 TEST_CASE("a sharding that claims false replicas is caught") {
   const Topology topology = parse_slice("2x2x1");
   Workload workload = mixing_workload(topology, false);

@@ -43,7 +43,9 @@ def test_a_checkpoint_opens_on_another_slice_and_mesh(session, shape):
     line = f"podemu run {MODEL} --dtype f32 --precision highest"
     folder = f"--checkpoint-dir {session.folder / 'saved'}"
     first = session.json(f"{line} --steps 4 {folder}")
-    resumed = session.json(f"{line} --steps 8 {folder} --slice {shape}")
+    done = session.run(f"{line} --steps 8 {folder} --slice {shape} --json")
+    assert "sums have another order" in done.stderr
+    resumed = json.loads(done.stdout)
     assert resumed["loss"][:4] == first["loss"]
     clean = session.json(f"{line} --steps 8 --processes 1")
     assert resumed["loss"] == pytest.approx(clean["loss"], rel=1e-4)
@@ -61,6 +63,7 @@ def flip_a_bit(file):
         ("shard-0000.safetensors", flip_a_bit),
         ("shard-0000.safetensors", lambda file: file.write_bytes(file.read_bytes()[:999])),
         ("shard-0000.safetensors", Path.unlink),
+        ("shard-0000.safetensors", lambda file: file.unlink() or file.mkdir()),
         ("losses.safetensors", flip_a_bit),
         ("manifest.json", Path.unlink),
         ("manifest.json", lambda file: file.write_text(file.read_text()[:200])),
@@ -107,7 +110,7 @@ def test_a_full_disk_loses_nothing_that_was_saved(session):
     done = session.run(f"{in_namespaces('--mount')} sh -c '{script}'")
     assert "No space left on device" in done.stderr
     report = json.loads(done.stdout)
-    assert report["recoveries"][0]["lost_steps"] == 3
+    assert (report["recoveries"][0]["lost_steps"], report["failed_checkpoints"]) == (3, 3)
     assert report["digest"] == session.json(line)["digest"]
     assert saved_steps(kept) == ["step-00000002", "step-00000004"]
 

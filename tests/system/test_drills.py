@@ -47,6 +47,9 @@ def test_a_drill_fails_for_a_reason(session, drill, cause):
         ({"timeline": [{"fail": "chip:0,0,0", "job": "b"}]}, "no job is called 'b'"),
         ({"timeline": [{"random": {"kinds": ["ocs"]}}]}, "can have no ocs fault"),
         ({"expect": ["all is well"]}, "not an expectation"),
+        ({"expect": ["recovered by stanby"]}, "not an expectation"),
+        ({"expect": ["goodput over 190%"]}, "not an expectation"),
+        ({"timeline": [{"fail": "pod/cube:99@step=5"}]}, "from 0 to 63"),
         ({"version": 2}, "upgrade"),
         ("jobs: [{workload: matmul, fault: chip:0,0,0}]", "put quotes"),
         ("jobs: " + "[" * 100_000, "nested too deeply"),
@@ -59,6 +62,13 @@ def test_a_malformed_drill_is_refused(session, drill, cause):
         "drill.yaml", drill if isinstance(drill, str) else {"jobs": [JOB], **drill}
     )
     assert cause in session.run(f"podctl drill {file}", status=2).stderr
+
+
+def test_a_drill_may_expect_a_job_to_find_no_spare(session):
+    session.write("job.yaml", JOB)
+    session.write("pod.yaml", {"cubes": 1})
+    drill = {"pod": "pod.yaml", "jobs": ["job.yaml"], "timeline": [{"fail": "cube:0@step=1"}]}
+    session.run(f"podctl drill {session.write('drill.yaml', {**drill, 'expect': ['fails']})}")
 
 
 def test_an_interrupted_drill_heals_its_own_faults_and_no_others(session, serve):

@@ -122,3 +122,14 @@ def test_live_faults_take_hold_within_a_long_step_and_replay(session, processes,
     assert timing(session.json(replay.replace("run", "predict", 1))) == timing(live)
     clean = session.json(f"podemu run {flags} --steps {live['steps']} --processes 1")
     assert (clean["digest"], clean["loss"]) == (live["digest"], live["loss"])
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_live_fault_fails_a_job_that_may_only_reroute(session, processes):
+    job = session.start(
+        f"podemu run {SMALL} --steps forever --recovery reroute --processes {processes}"
+    )
+    session.after_steps(1)
+    session.run("podctl fail host:0", status=None)
+    assert job.wait() == 1
+    assert "Rerouting cannot mend that" in job.err.read_text()

@@ -143,16 +143,45 @@ def test_a_killed_controller_loses_no_job_and_no_command(session, serve):
 
 
 def test_a_controller_that_is_stopped_parks_its_jobs(session, serve):
-    pod = serve()
-    pod.submit("job", steps="forever", pace="30ms", processes=2)
-    steps = pod.steps_on("job")["steps_done"]
+    pod = serve(cubes=2)
+    pod.submit("rerouted", slice="4x4x4", steps="forever", pace="30ms", processes=2)
+    pod.submit("waiting", slice="4x4x4", **ENDLESS)
+    pod.steps_on("waiting")
+    session.run("podctl fail link:0,0,0:+x --job rerouted")
+    session.run("podctl fail host:3 --job waiting")
+    pod.reaches("waiting", "waiting")
+    steps = pod.steps_on("rerouted")["steps_done"]
     assert "running on" in session.run("podemu serve", status=2).stderr
     pod.stop()
     assert session.processes() == {}
+
     pod.start()
-    report = pod.steps_on("job") and pod.cancel("job")
-    assert (report["steps"] > steps, report["lost_steps"]) == (True, 0)
-    assert report["digest"] == session.clean_digest(report)
+    session.run("podctl repair pod/cube:1")
+    pod.steps_on("waiting")
+    pod.steps_on("rerouted")
+    reports = [pod.cancel(name) for name in ("rerouted", "waiting")]
+    assert (reports[0]["steps"] > steps, reports[0]["lost_steps"]) == (True, 0)
+    assert [kinds(it) for it in reports] == [["reroute"], ["reconfigure", "restart"]]
+    assert [it["digest"] for it in reports] == [session.clean_digest(it) for it in reports]
+
+
+def test_jobs_that_outlast_their_controller_lose_nothing(session, serve):
+    pod = serve()
+    keys = {"pace": "100ms", "hang-timeout": "2s"}
+    pod.submit("parks", steps="forever", recovery="reroute", **keys)
+    pod.submit("ends", steps=15, **keys)
+    steps = pod.steps_on("parks")["steps_done"]
+    pod.steps_on("ends")
+    pod.server.process.kill()
+    eventually(lambda: not session.processes(), "the jobs to end their processes")
+    pod.start()
+    assert kinds(pod.report("ends")) == []
+    pod.steps_on("parks")
+    report = pod.cancel("parks")
+    assert report["recoveries"][0]["step"] > steps + 10
+    assert (report["lost_steps"], report["digest"]) == (0, session.clean_digest(report))
+    drill = session.write("again.yaml", session.run("podctl export parks").stdout)
+    session.run(f"podctl drill {drill}")
 
 
 def test_a_submitted_job_is_only_data(session, serve):
@@ -185,7 +214,7 @@ def test_a_submitted_job_is_only_data(session, serve):
     assert len(list(jobs.iterdir())) == 4
 
 
-def test_the_api_has_reflection_and_a_health_check(serve):
+def test_the_api_has_reflection_and_a_health_check(session, serve):
     with grpc.insecure_channel(serve().address, [("grpc.enable_http_proxy", 0)]) as channel:
         assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=10) == b"\x08\x01"
         reflect = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
@@ -195,12 +224,14 @@ def test_the_api_has_reflection_and_a_health_check(serve):
         )
 
         def field(number, data):
-            return bytes([number << 3 | 2, len(data)]) + data
+            return bytes([number << 3 | 2, len(data) & 127 | 128, len(data) >> 7]) + data
 
-        settings = [(b"workload", b"matmul"), (b"wiring", b"/etc/hostname")]
-        spec = b"".join(field(1, field(1, key) + field(2, value)) for key, value in settings)
-        with pytest.raises(grpc.RpcError, match="did not come with it"):
-            channel.unary_unary("/podemu.v1.Controller/Submit")(spec, timeout=10)
+        file = bytes(session.write("wiring.csv", "chip,port,peer,peer_port"))
+        for setting in [(b"wiring", file), (b"rewires", b"4x4x4=" + file + b"@step=0")]:
+            settings = [(b"workload", b"matmul"), (b"slice", b"4x4x4"), setting]
+            spec = b"".join(field(1, field(1, key) + field(2, value)) for key, value in settings)
+            with pytest.raises(grpc.RpcError, match="did not come with it"):
+                channel.unary_unary("/podemu.v1.Controller/Submit")(spec, timeout=10)
 
 
 def test_version_1_of_the_state_opens_and_a_later_one_is_refused(session):
