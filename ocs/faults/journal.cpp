@@ -198,6 +198,12 @@ std::optional<Change> Journal::next_timed(Scope scope) const {
   return next;
 }
 
+void Journal::reschedule(const Change& change, Picoseconds time) {
+  Entry& entry = amend(change.id);
+  (change.state == FaultState::Active ? entry.onset : entry.repair.emplace()) =
+      Trigger::at_time(time);
+}
+
 bool Journal::bind(Entry& entry) const try {
   const Footprint real(own_.shared_topology(), site_);
   if (is_physical(entry.target)) {

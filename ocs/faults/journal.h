@@ -109,6 +109,7 @@ class Journal {
   std::vector<Change> pending(Scope scope) const;
   std::optional<Change> due(const Moment& now, Scope scope) const;
   std::optional<Change> next_timed(Scope scope) const;
+  void reschedule(const Change& change, Picoseconds time);
   // A fault that cannot be bound, since a rewiring has taken its target away, is cancelled.
   void apply(const Change& change);
 

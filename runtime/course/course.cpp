@@ -181,11 +181,7 @@ void Course::compute(const Grant& grant, int64_t number) {
                                    });
     is_too_late = !point || (may_need_replicas && ops > stage_->ops_before_update());
     if (is_too_late) return &grant;
-    for (const Change& change : live_changes()) {
-      Entry& entry = journal_.amend(change.id);
-      (change.state == FaultState::Active ? entry.onset : entry.repair.emplace()) =
-          Trigger::at_time(*point);
-    }
+    for (const Change& change : live_changes()) journal_.reschedule(change, *point);
     const Grant* rest = nullptr;
     slowly([&] { rest = timeline_.advance_again(); });
     announce();

@@ -17,6 +17,7 @@ Course::Outage& Course::open_outage(int cause) {
 
 void Course::plan_move(int event) {
   Outage& outage = open_outage(event);
+  outage.recovery = Recovery::Reconfigure;
   outage.is_planned = outage.is_leaving = outage.must_go_back = outage.needs_processes = true;
   for (int slot = 0; slot < Room(journal_.topology()).cubes; ++slot) outage.slots.insert(slot);
 }

@@ -1,6 +1,7 @@
 #include "runtime/course/timeline.h"
 
 #include <algorithm>
+#include <limits>
 #include <span>
 #include <utility>
 
@@ -105,10 +106,23 @@ void Timeline::add_state(Picoseconds onset, Picoseconds usable) {
 void Timeline::settle() {
   if (now_.step > furthest_.step) furthest_ = now_;
   const bool was_halted = is_halted_;
-  fire(now_.time, [&] {
-    std::optional<Change> change = journal_.due(now_, was_halted ? Scope::Repairs : Scope::Faults);
-    if (change) change->trigger = exact(change->trigger);
-    return change;
+  if (std::exchange(settled_at_, now_.time) != now_.time) last_settled_ = 0;
+
+  fire(now_.time, [&]() -> std::optional<Change> {
+    while (std::optional<Change> change =
+               journal_.due(now_, was_halted ? Scope::Repairs : Scope::Faults)) {
+      // A replay takes the changes of one instant in the journal's order. An order that comes too
+      // late for that, and all after it, get the next instant.
+      if (change->id < last_settled_) {
+        journal_.reschedule(*change, now_.time + Picoseconds{1});
+        last_settled_ = std::numeric_limits<int>::max();
+        continue;
+      }
+      last_settled_ = change->id;
+      change->trigger = exact(change->trigger);
+      return change;
+    }
+    return std::nullopt;
   });
   states_.erase(states_.begin(), states_.end() - 1);
 }

@@ -96,6 +96,8 @@ class Timeline {
 
   Moment now_;
   Moment furthest_{-1};  // The first settling at the highest step so far.
+  Picoseconds settled_at_;
+  int last_settled_ = 0;  // The entry that changed last at that time.
   std::vector<State> states_;
   LinkQueues queues_;
   std::vector<Incident> incidents_;
