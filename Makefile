@@ -8,7 +8,8 @@ PACKAGES = g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin li
   libcsv-dev coinor-libcbc-dev liblapack-dev libblas-dev libbz2-dev zlib1g-dev \
   libsqlitecpp-dev libsqlite3-dev libyaml-cpp-dev \
   python3-grpcio doctest-dev libsimgrid-dev python3-pytest iproute2
-LINT_PACKAGES = clang-format clang-tidy git
+# Earlier versions of clang-tidy also go through the system headers, and take three times as long.
+LINT_PACKAGES = clang-format clang-tidy-22 git
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 TOOLS = $(BUILD)/lint-tools
@@ -46,7 +47,7 @@ lint: configure lint-tools
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/mypy --strict --ignore-missing-imports bench
-	@printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet
+	@printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy-22 -p $(BUILD) --quiet
 
 format: lint-tools
 	@clang-format -i $(SOURCES)

@@ -12,7 +12,7 @@ namespace {
 using Stub = v1::Controller::Stub;
 
 // Protobuf would send nothing but UTF-8, and the controller takes only ASCII here.
-const std::string& plain(const std::string& text) {
+std::string plain(const std::string& text) {
   if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; }))
     return text;
   throw BadInput("names of jobs and parts are written in ASCII");

@@ -27,6 +27,7 @@ class Driver {
         options_(options),
         pod_(pod),
         link_(link),
+        is_of_a_series_(&link != &course_link),
         values_(job, pod,
                 options.checkpoint_dir.empty() ? options.scratch_dir : options.checkpoint_dir),
         course_(job, {&course_link, &values_}) {}
@@ -43,6 +44,10 @@ class Driver {
       if (turn == Turn::Stepped) {
         due = now + options_.pace;
         show_progress();
+        if (is_of_a_series_) {
+          link_.move_to({course_.timeline().now(), course_.timeline().last_step_time()});
+          link_.tell();
+        }
       }
       if (turn == Turn::Waiting) wait_for_repair(before != turn);
       if (turn == Turn::Queued && before != turn) log("the job has no chips, and waits for some");
@@ -120,6 +125,7 @@ class Driver {
   const RunOptions& options_;
   Pod& pod_;
   JobLink& link_;
+  bool is_of_a_series_;
   ChipValues values_;
   Course course_;
   Clock::time_point waiting_since_;

@@ -117,13 +117,10 @@ def test_a_killed_controller_loses_no_job_and_no_command(session, serve):
     pod.steps_on("goes-on", 4)
     pod.steps_on("dies-too", 4)
     survivor, victim = (process_of(pod, name) for name in ("goes-on", "dies-too"))
+    session.run("podctl fail ocs:y3")
+    session.run("podctl drain pod/host:1:15")
     step = pod.job("goes-on")["steps_done"] + 10
-    for command in (
-        f"fail chip:1,1,1@step={step} --job goes-on",
-        "fail ocs:y3",
-        "drain pod/host:1:15",
-    ):
-        session.run(f"podctl {command}")
+    session.run(f"podctl fail chip:1,1,1@step={step} --job goes-on")
     pod.server.process.kill()
     pod.server.wait()
     os.kill(victim, signal.SIGKILL)
