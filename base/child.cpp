@@ -33,7 +33,8 @@ pid_t Child::start() const {
   variables.push_back(nullptr);
 
   const pid_t parent = getpid();
-  const pid_t child = fork();
+  // A controller with a long queue is large, and copying its page tables would take milliseconds.
+  const pid_t child = vfork();
   if (child < 0) throw JobFailure("the host refused another process; try --processes 1");
   if (child > 0) return child;
   setsid();

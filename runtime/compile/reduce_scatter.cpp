@@ -10,6 +10,7 @@ namespace {
 // Which nodes follow from the chip's id and constants alone.
 std::vector<bool> known_in_advance(const Program& program) {
   std::vector<bool> known;
+  known.reserve(program.nodes.size());
   for (const Node& node : program.nodes) {
     known.push_back(
         !std::holds_alternative<op::Parameter>(node.op) &&

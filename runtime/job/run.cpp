@@ -34,7 +34,7 @@ class Driver {
 
   // Says whether it got to its end. If not, it is to be started again.
   bool drive() {
-    constexpr auto kOrderInterval = 10ms;
+    constexpr auto kOrderInterval = 20ms;
     Clock::time_point due = Clock::now();
     for (Turn turn = Turn::Busy; turn != Turn::Done;) {
       link_.listen();
