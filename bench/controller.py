@@ -56,7 +56,7 @@ def wiring() -> bool:
 
 
 def live_faults() -> bool:
-    print("`podctl fail` until 8 processes confirm it, ms (goal: median under 100)")
+    print("`podctl fail` until 8 processes confirm it, ms (goal: under 100)")
     all_met = True
     for flags in ["--pace 1s", "", "--d-model 512", "--d-model 1024 --layers 4"]:
         with running("run", "transformer", "--steps", "forever", *flags.split()) as home:
@@ -68,7 +68,7 @@ def live_faults() -> bool:
                 seconds.append(taken if fault["state"] == "active" else float("inf"))
                 podctl(home, f"heal {number}")
                 time.sleep(0.037 * number % 0.2)
-        met = statistics.median(seconds) < 0.1
+        met = max(seconds) < 0.1
         all_met &= met
         print(f"  {flags or 'defaults':36} {spread(seconds)}{verdict(met)}")
     return all_met
