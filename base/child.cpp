@@ -34,7 +34,8 @@ pid_t Child::start() const {
 
   const pid_t parent = getpid();
   // A controller with a long queue is large, and copying its page tables would take milliseconds.
-  const pid_t child = vfork();
+  // posix_spawn cannot ask for a signal on its parent's death.
+  const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (child < 0) throw JobFailure("the host refused another process; try --processes 1");
   if (child > 0) return child;
   setsid();
