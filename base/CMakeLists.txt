@@ -1,2 +1,3 @@
 podemu_layer(base)
-target_link_libraries(podemu_base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog)
+target_link_libraries(podemu_base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog
+                      PkgConfig::XxHash)

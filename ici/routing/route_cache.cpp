@@ -1,7 +1,6 @@
 #include "ici/routing/route_cache.h"
 
 #include <unistd.h>
-#include <xxhash.h>
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/array.hpp>
 #include <cereal/types/string.hpp>
@@ -15,6 +14,7 @@
 #include <mutex>
 #include <sstream>
 
+#include "base/checksum.h"
 #include "base/errors.h"
 #include "base/home.h"
 #include "ici/routing/tpu_router.h"
@@ -35,11 +35,6 @@ std::string encoded(const auto&... values) {
   return std::move(stream).str();
 }
 
-std::string hash_of(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
 // A file is the hash of its key and table, and then the table.
 std::optional<Routes> load(const fs::path& file, const std::string& key) {
   std::ostringstream contents;
@@ -47,7 +42,7 @@ std::optional<Routes> load(const fs::path& file, const std::string& key) {
   const std::string_view bytes = contents.view();
   if (bytes.size() < key.size()) return std::nullopt;
   const std::string table(bytes.substr(key.size()));
-  if (!bytes.starts_with(hash_of(key + table))) return std::nullopt;
+  if (!bytes.starts_with(checksum_of({key, table}))) return std::nullopt;
   std::istringstream stream(table);
   cereal::BinaryInputArchive archive(stream);
   Routes routes;
@@ -70,7 +65,7 @@ void store(const fs::path& file, const std::string& key, const Routes& routes) {
   const std::string table = encoded(routes);
   const fs::path draft = fmt::format("{}.{}.table", file.string(), getpid());
   fs::create_directories(file.parent_path());
-  std::ofstream(draft, std::ios::binary) << hash_of(key + table) << table;
+  std::ofstream(draft, std::ios::binary) << checksum_of({key, table}) << table;
   fs::rename(draft, file);
   drop_oldest(file.parent_path());
 }
@@ -98,8 +93,8 @@ std::shared_ptr<const Routes> tpu_routes(const Topology& topology, const DeadLin
   static std::list<Entry> latest;
 
   const std::string key =
-      hash_of(encoded(std::string(PODEMU_ROUTER_HASH), topology.name(), topology.is_real(),
-                      topology.fingerprint(), dead.links()));
+      checksum_of({encoded(std::string(PODEMU_ROUTER_HASH), topology.name(), topology.is_real(),
+                           topology.fingerprint(), dead.links())});
   const std::lock_guard lock(mutex);
   if (const auto found = std::ranges::find(latest, key, &Entry::first); found != latest.end()) {
     latest.splice(latest.begin(), latest, found);

@@ -31,10 +31,17 @@ struct RecoveryTimes {
   Picoseconds start;     // Of the job's processes.
   Picoseconds takeover;  // By a standby: mirrors, tables, and the state from other hosts.
 
-  Picoseconds restart(bool from_checkpoint) const {
-    return start + (from_checkpoint ? restore : Picoseconds{});
+  struct Needs {
+    bool new_chips = true;
+    bool new_processes = true;
+    bool from_checkpoint = true;
+  };
+  // To a checkpoint or to the start. With all three needs, it is reconfiguring.
+  Picoseconds going_back(const Needs& needs) const {
+    return (needs.new_chips ? wiring : Picoseconds{}) +
+           (needs.new_processes ? start : Picoseconds{}) +
+           (needs.from_checkpoint ? restore : Picoseconds{});
   }
-  Picoseconds reconfigure(bool from_checkpoint) const { return wiring + restart(from_checkpoint); }
 };
 
 // The most steps for which staying costs no more than a move. None if staying costs nothing.

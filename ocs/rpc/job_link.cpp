@@ -87,7 +87,6 @@ void JobLink::listen() {
   }
 }
 
-const std::string& JobLink::name() const { return messages_->latest.name(); }
 bool JobLink::took_standby() const { return messages_->latest.took_standby(); }
 bool JobLink::is_held() const { return messages_->latest.holds_at() != 0; }
 bool JobLink::should_park() const { return messages_->latest.should_park(); }

@@ -42,7 +42,7 @@ class JobLink {
 
   // Takes in new entries and repairs, and what else the controller has decided.
   void listen();
-  const std::string& name() const;
+
   const Site& site() const { return site_; }
   bool took_standby() const;
   bool is_stopping() const;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/checksum.h"
 #include "base/errors.h"
 #include "base/text.h"
 

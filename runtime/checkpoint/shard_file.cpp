@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
-#include <xxhash.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
+#include "base/checksum.h"
 #include "base/errors.h"
 #include "base/files.h"
 
@@ -87,16 +87,6 @@ int64_t copy_overlap(const Block& from, const Dims& origin, const Shape& shape, 
 }
 
 }  // namespace
-
-std::string checksum_of(const std::vector<std::string_view>& pieces) {
-  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
-                                                                       XXH3_freeState);
-  XXH3_128bits_reset(state.get());
-  for (const std::string_view piece : pieces)
-    XXH3_128bits_update(state.get(), piece.data(), piece.size());
-  const XXH128_hash_t hash = XXH3_128bits_digest(state.get());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
 
 FileSum write_blocks(const fs::path& file, const std::vector<Block>& blocks) {
   Json header = Json::object();

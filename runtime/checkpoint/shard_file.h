@@ -30,8 +30,6 @@ struct FileSum {
   void serialize(auto& archive) { archive(name, bytes, checksum); }
 };
 
-std::string checksum_of(const std::vector<std::string_view>& pieces);
-
 // These throw std::system_error.
 FileSum write_blocks(const std::filesystem::path& file, const std::vector<Block>& blocks);
 FileSum sum_of(const std::filesystem::path& file);

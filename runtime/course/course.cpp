@@ -130,8 +130,8 @@ void Course::step(int64_t most) {
     outage.must_go_back = outage.must_go_back || outage.slots.empty();
     return;
   }
-  count_steps(now().step - first);
   const int64_t steps = now().step - first;
+  count_steps(steps);
   // The run that is replayed here had a checkpoint, perhaps one that it saved as it was parked.
   const auto needs_it = [&](const Entry& it) {
     return it.state == FaultState::Scheduled && it.pins.checkpoint == now().step;
@@ -139,7 +139,6 @@ void Course::step(int64_t most) {
   if (values() != nullptr && now().step % every != 0 &&
       std::ranges::any_of(journal_.entries(), needs_it))
     values()->save(now());
-  const bool were_alike = journal_.epoch() == epoch;
 
   if (now().step % every == 0 && now().step < last_step()) {
     const Picoseconds before = now().time;
@@ -147,7 +146,7 @@ void Course::step(int64_t most) {
     spent_.checkpoints += now().time - before;
     ++spent_.checkpoints_saved;
   }
-  watch(steps, were_alike && journal_.epoch() == epoch);
+  watch(steps, journal_.epoch() == epoch);
   if (outage_ || checkpoint_ != now().step || now().step % every != 0) return;
   announce();
   // Without values, whole rounds of steps and a checkpoint come for free too.
@@ -194,9 +193,12 @@ void Course::compute(const Grant& grant, int64_t number) {
 void Course::count_steps(int64_t steps) {
   if (steps == 0) return;
   owes_a_step_ = false;
-  const bool is_untouched = timeline_.incidents().empty();
-  spent_.useful +=
-      (is_untouched ? timeline_.last_step_time() : stage_->healthy_step_time()) * steps;
+  spent_.useful += healthy_step_time() * steps;
+}
+
+// A job to which nothing has happened need not price its step a second time.
+Picoseconds Course::healthy_step_time() const {
+  return timeline_.incidents().empty() ? timeline_.last_step_time() : stage_->healthy_step_time();
 }
 
 // Says whether the job got through it. The disk's own failures show when it is read.

@@ -62,8 +62,9 @@ class Course {
   struct Outage {
     Picoseconds since;
     std::vector<int> causes;  // Entries.
-    int lead = 0;             // The first of the latest causes. It carries the pins,
-    int pinned = 0;           // but for the checkpoint, which the first of all does.
+    // The first of the latest causes. It carries the pins, but for the checkpoint, which the first
+    // of all does.
+    int lead = 0;
     Recovery recovery = Recovery::Reconfigure;
     std::set<int> slots;  // Cubes that it has yet to give up.
     std::set<ChipId> lost_chips;
@@ -89,6 +90,7 @@ class Course {
   void step(int64_t most);
   void compute(const Grant& grant, int64_t number);
   void count_steps(int64_t steps);
+  Picoseconds healthy_step_time() const;
   bool save_checkpoint();
   void slowly(const std::function<void()>& work) const;
   void say(const char* kind, const std::string& text, std::optional<Moment> when = {});

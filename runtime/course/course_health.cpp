@@ -108,8 +108,8 @@ void Course::weigh() {
   });
   Picoseconds elsewhere;
   slowly([&] { elsewhere = step_time_with(faults); });
-  const Picoseconds price =
-      stage_->times().reconfigure(checkpoint_ > 0) + elsewhere * (now().step - checkpoint_);
+  const Picoseconds price = stage_->times().going_back({.from_checkpoint = checkpoint_ > 0}) +
+                            elsewhere * (now().step - checkpoint_);
   const std::optional<int64_t> even = break_even(price, staying - elsewhere);
   for (const int id : suspects) timeline_.onset_of(id).response.break_even = even;
 

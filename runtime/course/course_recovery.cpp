@@ -11,7 +11,7 @@ Course::Outage& Course::open_outage(int cause) {
   Outage& outage = outage_ ? *outage_ : outage_.emplace(Outage{now().time});
   if (std::ranges::count(outage.causes, cause) == 0) outage.causes.push_back(cause);
   outage.lead = cause;
-  if (outage.pinned == 0) outage.pinned = cause;
+
   return outage;
 }
 
@@ -19,7 +19,8 @@ void Course::plan_move(int event) {
   Outage& outage = open_outage(event);
   outage.recovery = Recovery::Reconfigure;
   outage.is_planned = outage.is_leaving = outage.must_go_back = outage.needs_processes = true;
-  for (int slot = 0; slot < Room(journal_.topology()).cubes; ++slot) outage.slots.insert(slot);
+  for (int slot = 0; slot < std::ssize(journal_.footprint().site().cubes); ++slot)
+    outage.slots.insert(slot);
 }
 
 // A job that waits for a spare must not sit on its other cubes when it is told to go. It cannot
@@ -162,11 +163,11 @@ void Course::come_back() {
   Outage& outage = outage_.value();
   const RecoveryTimes& times = stage_->times();
   Picoseconds duration = outage.needs_chips ? times.takeover : options_.hardware.ici.table_load;
+  const int first = outage.causes.front();
   if (outage.must_go_back) {
-    duration =
-        (outage.needs_chips ? times.wiring : Picoseconds{}) +
-        (outage.needs_processes ? times.start : Picoseconds{}) +
-        (checkpoint_ > 0 || pins(outage.pinned).checkpoint > 0 ? times.restore : Picoseconds{});
+    duration = times.going_back({.new_chips = outage.needs_chips,
+                                 .new_processes = outage.needs_processes,
+                                 .from_checkpoint = checkpoint_ > 0 || pins(first).checkpoint > 0});
   }
   if (link() != nullptr) journal_.stand_at(link()->site());
   bool is_back = false;
@@ -179,7 +180,7 @@ void Course::come_back() {
 
   int64_t lost_steps = outage.cut_a_step_short ? 1 : 0;
   if (outage.must_go_back) {
-    lost_steps += go_back(outage.pinned);
+    lost_steps += go_back(first);
   } else if (values() != nullptr && !outage.lost_chips.empty()) {
     values()->replace({outage.lost_chips.begin(), outage.lost_chips.end()});
   }

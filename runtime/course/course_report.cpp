@@ -36,19 +36,18 @@ bool is_like_a_shorter_job(const Report& report) {
 
 Report Course::report() const {
   const Workload& workload = stage_->workload();
-  const bool is_untouched = timeline_.incidents().empty();
-  Report report{
-      .workload = workload.name,
-      .summary = workload.summary,
-      .topology = stage_->topology(),
-      .end = now(),
-      .healthy_step_time = is_untouched ? timeline_.last_step_time() : stage_->healthy_step_time(),
-      .last_step_time = timeline_.last_step_time(),
-      .spent = spent_,
-      .link_bytes = timeline_.link_bytes(),
-      .incidents = timeline_.incidents(),
-      .history = journal_.history(),
-      .notices = timeline_.notices()};
+
+  Report report{.workload = workload.name,
+                .summary = workload.summary,
+                .topology = stage_->topology(),
+                .end = now(),
+                .healthy_step_time = healthy_step_time(),
+                .last_step_time = timeline_.last_step_time(),
+                .spent = spent_,
+                .link_bytes = timeline_.link_bytes(),
+                .incidents = timeline_.incidents(),
+                .history = journal_.history(),
+                .notices = timeline_.notices()};
   if (workload.payload) report.collective = collective_facts(*stage_, timeline_, *workload.payload);
   const double capacity = to_seconds(report.mean_step_time()) * options_.hardware.peak_flops() *
                           stage_->topology().chips();

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/checksum.h"
 #include "base/errors.h"
-#include "runtime/checkpoint/shard_file.h"
 #include "runtime/course/course.h"
 #include "runtime/exec/commands.h"
 #include "runtime/job/enrolment.h"

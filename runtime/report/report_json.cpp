@@ -1,3 +1,4 @@
+#include "base/checksum.h"
 #include "runtime/report/json_counts.h"
 #include "runtime/report/report.h"
 
