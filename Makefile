@@ -6,7 +6,7 @@ PACKAGES = g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin li
   libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libdnnl-dev libhwy-dev libspdlog-dev \
   libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libcereal-dev \
   libcsv-dev coinor-libcbc-dev liblapack-dev libblas-dev libbz2-dev zlib1g-dev \
-  libsqlitecpp-dev libsqlite3-dev libyaml-cpp-dev \
+  libsqlitecpp-dev libsqlite3-dev libyaml-cpp-dev libssl-dev  \
   python3-grpcio doctest-dev libsimgrid-dev python3-pytest iproute2
 # Earlier versions of clang-tidy also go through the system headers, and take three times as long.
 LINT_PACKAGES = clang-format clang-tidy-22 git

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -54,6 +55,19 @@ void write_durably(const std::filesystem::path& file, const std::vector<std::str
 
 void sync_folder(const std::filesystem::path& folder) {
   checked(fsync(Descriptor(folder, O_RDONLY | O_DIRECTORY).number()), folder);
+}
+
+std::shared_ptr<const std::string_view> map_file(const std::filesystem::path& file) {
+  const Descriptor input(file, O_RDONLY);
+  const size_t size = std::filesystem::file_size(file);
+  if (size == 0) return std::make_shared<std::string_view>();
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, input.number(), 0);
+  if (start == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+  return {new std::string_view(static_cast<const char*>(start), size),
+          [start, size](const std::string_view* view) {
+            munmap(start, size);
+            delete view;
+          }};
 }
 
 std::string read_file(const std::filesystem::path& file, Bytes most) try {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,6 +37,9 @@ std::optional<Descriptor> try_lock(const std::filesystem::path& file);
 // These return once it is on the disk, and throw std::system_error.
 void write_durably(const std::filesystem::path& file, const std::vector<std::string_view>& pieces);
 void sync_folder(const std::filesystem::path& folder);
+
+// Its bytes, for as long as the pointer lives. Throws std::system_error.
+std::shared_ptr<const std::string_view> map_file(const std::filesystem::path& file);
 
 // Throws BadInput if it cannot be read, or is longer than `most`.
 std::string read_file(const std::filesystem::path& file, Bytes most);

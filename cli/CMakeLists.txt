@@ -1,6 +1,5 @@
 podemu_layer(cli BELOW ocs SOURCES command_line.cpp)
 target_link_libraries(podemu_cli PUBLIC CLI11::CLI11)
-target_compile_definitions(podemu_cli PRIVATE PODEMU_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise, and runs once. The linker may take these files' copies of shared
 # templates for the whole program, so they cannot go unoptimised.
 target_compile_options(podemu_cli PUBLIC -O1)

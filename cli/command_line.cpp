@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/errors.h"
+#include "base/host.h"
 #include "ici/transport/world.h"
 
 namespace podemu {
@@ -17,7 +18,7 @@ int run_command_line(const char* name, CommandLineProgram program, int argc, cha
     fmt::print(stderr, "{}: {}\n", app.get_name(), message);
     return status;
   };
-  app.set_version_flag("--version", app.get_name() + " " PODEMU_VERSION);
+  app.set_version_flag("--version", fmt::format("{} {}", name, version()));
   try {
     return program(app, argc, argv);
   } catch (const CLI::Success& request) {

@@ -18,4 +18,4 @@ target_compile_options(podemu_messages PRIVATE -w -O1)
 
 podemu_layer(ocs BELOW ici)
 target_link_libraries(podemu_ocs PUBLIC podemu_messages
-                      PRIVATE sqlite yaml PkgConfig::XxHash nlohmann_json::nlohmann_json)
+                      PRIVATE sqlite yaml PkgConfig::XxHash nlohmann_json::nlohmann_json OpenSSL::Crypto)

@@ -1,9 +1,6 @@
 #include "ici/transport/world.h"
 
-#include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <cstdlib>
 
 #include "base/errors.h"
@@ -52,12 +49,6 @@ LaunchRank launch_rank() {
   const int tasks = count_in_environment("SLURM_STEP_NUM_TASKS").value_or(1);
   return tasks > 1 ? LaunchRank{count_in_environment("SLURM_PROCID").value_or(0), tasks, true}
                    : LaunchRank{};
-}
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
 }
 
 std::unique_ptr<World> join_world(std::chrono::milliseconds patience) {

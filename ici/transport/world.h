@@ -56,7 +56,7 @@ struct LaunchRank {
 };
 LaunchRank launch_rank();
 
-std::string host_name();
+
 
 // Joins the other processes, if there are any; a lone process never starts MPI. A call that needs
 // all processes aborts the job if they have not all come within `patience`.

@@ -14,8 +14,8 @@
 
 #include "base/errors.h"
 #include "base/home.h"
+#include "base/host.h"
 #include "base/text.h"
-#include "ici/transport/world.h"
 
 namespace podemu {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/mman.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -24,19 +23,6 @@ static_assert(std::endian::native == std::endian::little, "safetensors are littl
 // In the order of DType.
 constexpr std::array<std::string_view, 9> kTypeNames{"BOOL", "I8",  "I16",  "I32", "U8",
                                                      "U16",  "U32", "BF16", "F32"};
-
-std::shared_ptr<const std::string_view> map_file(const fs::path& file) {
-  const Descriptor input(file, O_RDONLY);
-  const size_t size = fs::file_size(file);
-  if (size == 0) return std::make_shared<std::string_view>();
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, input.number(), 0);
-  if (start == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
-  return {new std::string_view(static_cast<const char*>(start), size),
-          [start, size](const std::string_view* view) {
-            munmap(start, size);
-            delete view;
-          }};
-}
 
 Block read_block(const std::string& key, const Json& entry, std::string_view data) {
   const size_t bracket = key.rfind('[');

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "base/errors.h"
+#include "base/host.h"
 #include "base/text.h"
-#include "ici/transport/world.h"
 #include "runtime/exec/worker_pool.h"
 
 namespace podemu {
