@@ -10,6 +10,7 @@
 #include <fstream>
 
 #include "base/errors.h"
+#include "base/text.h"
 
 namespace podemu {
 namespace {
@@ -65,9 +66,7 @@ std::string complaint_in(const std::filesystem::path& errors) {
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with(kPrefix)) complaint = line.substr(kPrefix.size());
   }
-  std::ranges::replace_if(
-      complaint, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
-  return complaint;
+  return in_ascii(complaint);
 }
 
 std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }

@@ -43,14 +43,23 @@ std::optional<Descriptor> try_lock(const std::filesystem::path& file) {
   return lock;
 }
 
-void write_durably(const std::filesystem::path& file, const std::vector<std::string_view>& pieces) {
-  const Descriptor output(file, O_WRONLY | O_CREAT | O_TRUNC);
-  for (std::string_view rest : pieces) {
-    while (!rest.empty())
-      rest.remove_prefix(checked(write(output.number(), rest.data(), rest.size()), file));
-  }
+OutputFile::OutputFile(std::filesystem::path path)
+    : path_(std::move(path)), output_(path_, O_WRONLY | O_CREAT | O_TRUNC) {}
+
+void OutputFile::append(std::string_view bytes) const {
+  while (!bytes.empty())
+    bytes.remove_prefix(checked(write(output_.number(), bytes.data(), bytes.size()), path_));
+}
+
+void OutputFile::sync() const {
   // A pipe or a terminal has no disk.
-  if (const int result = fsync(output.number()); errno != EINVAL) checked(result, file);
+  if (const int result = fsync(output_.number()); errno != EINVAL) checked(result, path_);
+}
+
+void write_durably(const std::filesystem::path& file, const std::vector<std::string_view>& pieces) {
+  const OutputFile output(file);
+  for (const std::string_view piece : pieces) output.append(piece);
+  output.sync();
 }
 
 void sync_folder(const std::filesystem::path& folder) {
@@ -82,6 +91,15 @@ std::string read_file(const std::filesystem::path& file, Bytes most) try {
   return bytes;
 } catch (const std::system_error& error) {
   throw BadInput("cannot read {}", error.what());
+}
+
+std::string read_text_file(const std::filesystem::path& file, Bytes most) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::string text = read_file(file, most);
+  if (text.find('\0') != std::string::npos)
+    throw BadInput("{} is not UTF-8 text; save it as plain text in UTF-8", file.string());
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
 }
 
 }  // namespace podemu

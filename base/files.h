@@ -34,6 +34,20 @@ class Descriptor {
 // std::system_error.
 std::optional<Descriptor> try_lock(const std::filesystem::path& file);
 
+// Written from its start. It throws std::system_error.
+class OutputFile {
+ public:
+  explicit OutputFile(std::filesystem::path path);
+
+  void append(std::string_view bytes) const;
+  // Returns once it is on the disk.
+  void sync() const;
+
+ private:
+  std::filesystem::path path_;
+  Descriptor output_;
+};
+
 // These return once it is on the disk, and throw std::system_error.
 void write_durably(const std::filesystem::path& file, const std::vector<std::string_view>& pieces);
 void sync_folder(const std::filesystem::path& folder);
@@ -43,5 +57,7 @@ std::shared_ptr<const std::string_view> map_file(const std::filesystem::path& fi
 
 // Throws BadInput if it cannot be read, or is longer than `most`.
 std::string read_file(const std::filesystem::path& file, Bytes most);
+// The same for UTF-8, without a byte-order mark.
+std::string read_text_file(const std::filesystem::path& file, Bytes most);
 
 }  // namespace podemu

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 
@@ -15,6 +16,21 @@ std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+bool is_host_name(std::string_view text) {
+  constexpr size_t kLongest = 253;
+  const auto is_allowed = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
+  };
+  return !text.empty() && text.size() <= kLongest && text[0] != '-' &&
+         std::ranges::all_of(text, is_allowed);
+}
+
+Bytes free_shared_memory() {
+  std::error_code unreadable;
+  const std::filesystem::space_info space = std::filesystem::space("/dev/shm", unreadable);
+  return {unreadable ? 0 : static_cast<int64_t>(space.available)};
 }
 
 std::string_view version() { return PODEMU_VERSION; }

@@ -3,9 +3,15 @@
 #include <string>
 #include <string_view>
 
+#include "base/units.h"
+
 namespace podemu {
 
 std::string host_name();
+// Or an IPv4 address. No program would take it for a flag.
+bool is_host_name(std::string_view text);
+
+Bytes free_shared_memory();
 
 std::string_view version();
 // The version, and a hash of this program's file: "0.4.0 (1f0c22a9)".

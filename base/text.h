@@ -22,6 +22,9 @@ std::optional<double> parse_number(std::string_view text);
 // Users' text for a message: cut short if it is long, and without control characters.
 std::string excerpt(std::string_view text);
 
+// Another program's text, with ? for all that is not printable ASCII.
+std::string in_ascii(std::string text);
+
 // "1 chip", "8 chips", "8 processes".
 std::string counted(int64_t count, std::string_view noun);
 

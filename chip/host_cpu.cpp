@@ -61,7 +61,9 @@ InstructionSet cpu_instruction_set() { return InstructionSet::Baseline; }
 
 std::atomic<InstructionSet> agreed_set = InstructionSet::Amx;
 
-InstructionSet onednn_cap() {
+}  // namespace
+
+InstructionSet allowed_instruction_set() {
   const char* setting = std::getenv("ONEDNN_MAX_CPU_ISA");
   const std::string cap = lowercase(setting != nullptr ? setting : "");
   if (cap == "sse41" || cap == "avx") return InstructionSet::Baseline;
@@ -70,13 +72,17 @@ InstructionSet onednn_cap() {
   return cap == "avx512_core_bf16" ? InstructionSet::Avx512Bf16 : InstructionSet::Amx;
 }
 
-}  // namespace
-
 std::string_view name(InstructionSet set) { return kSets[static_cast<size_t>(set)].name; }
+
+InstructionSet parse_instruction_set(std::string_view name) {
+  const auto* found = std::ranges::find(kSets, name, &SetFacts::name);
+  check(found != kSets.end(), "the instruction set is known");
+  return static_cast<InstructionSet>(found - kSets.begin());
+}
 
 // Asking oneDNN instead would fix its choice before the job's hosts have agreed on one.
 InstructionSet best_instruction_set() {
-  static const InstructionSet best = std::min(cpu_instruction_set(), onednn_cap());
+  static const InstructionSet best = std::min(cpu_instruction_set(), allowed_instruction_set());
   return best;
 }
 

@@ -6,7 +6,8 @@
 
 #include "base/errors.h"
 #include "base/host.h"
-#include "ici/transport/world.h"
+#include "cli/completion.h"
+#include "ici/transport/launch_rank.h"
 
 namespace podemu {
 
@@ -15,7 +16,9 @@ int run_command_line(const char* name, CommandLineProgram program, int argc, cha
   // Under mpirun all processes read the same arguments, and the lead speaks for them.
   const bool is_lead = launch_rank().process == 0;
   const auto complain = [&](const std::string& message, int status) {
-    fmt::print(stderr, "{}: {}\n", app.get_name(), message);
+    // There a file may be missing that the user can see.
+    const std::string place = launch_rank().is_remote ? " (on " + host_name() + ")" : "";
+    fmt::print(stderr, "{}: {}{}\n", app.get_name(), message, place);
     return status;
   };
   app.set_version_flag("--version", fmt::format("{} {}", name, version()));
@@ -30,6 +33,20 @@ int run_command_line(const char* name, CommandLineProgram program, int argc, cha
   } catch (const std::exception& error) {
     return complain(error.what(), kFailed);
   }
+}
+
+void parse_command_line(CLI::App& app, int argc, char** argv) {
+  if (argc < 2 || std::string_view(argv[1]) != "__complete") return app.parse(argc, argv);
+  print_result(completions(app, {argv + 2, argv + argc}));
+  throw CLI::Success();
+}
+
+void add_listen_flag(CLI::App& command, std::string& value) {
+  command
+      .add_option(
+          "--listen", value,
+          "For podctl on other hosts, with TLS and your token; auto does so on a cluster's node")
+      ->type_name("auto|none|PORT|HOST:PORT");
 }
 
 void print_result(const std::string& text) {

@@ -2,7 +2,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include <chrono>
 #include <string>
+
+#include "base/errors.h"
+#include "base/units.h"
 
 namespace podemu {
 
@@ -14,6 +18,22 @@ inline constexpr int kBadInput = 2;
 // message and an exit status.
 using CommandLineProgram = int (*)(CLI::App& app, int argc, char** argv);
 int run_command_line(const char* name, CommandLineProgram program, int argc, char** argv);
+
+// As app.parse. Shells call with `__complete` and the words so far, and are answered here.
+void parse_command_line(CLI::App& app, int argc, char** argv);
+
+void add_listen_flag(CLI::App& command, std::string& value);
+
+// The value of a flag that gives host time, of at most a day. Throws BadInput.
+template <class Duration>
+Duration host_duration(std::string_view flag, const std::string& text, Picoseconds least = {}) {
+  constexpr Picoseconds kDay = kSecond * 86'400;
+  const Picoseconds duration = parse_duration(text);
+  if (duration < least || duration > kDay)
+    throw BadInput("{} takes from {} to a day, not {}", flag, to_exact_string(least), text);
+  return std::chrono::ceil<Duration>(
+      std::chrono::nanoseconds(static_cast<int64_t>(duration.count / kNanosecond.count)));
+}
 
 // Writes a result to standard output. Throws JobFailure if that fails.
 void print_result(const std::string& text);

@@ -7,9 +7,10 @@ namespace podemu {
 void FabricFlags::add_to(CLI::App& command) {
   command.add_option("--wiring", wiring, "A CSV file of cables, in place of the slice's own")
       ->type_name("FILE");
-  command.add_option("--routing", routing, "tpu, balanced, or a CSV file of routes");
-  command.add_option("--algorithm", algorithm,
-                     "auto, ring, direct, low-latency, single-ring or one-way-ring");
+  command.add_option("--routing", routing, "A FILE has routes as CSV")
+      ->type_name("tpu|balanced|FILE");
+  command.add_option("--algorithm", algorithm, "Of the collectives")
+      ->type_name("auto|ring|direct|low-latency|single-ring|one-way-ring");
   command.add_option("--generation", generation, "Of the chips");
   add_repeated(
       command, "--fault", faults,

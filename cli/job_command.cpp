@@ -13,25 +13,15 @@
 #include "ocs/drill/drill.h"
 #include "ocs/files/job_file.h"
 #include "ocs/files/pod_file.h"
-#include "ocs/rpc/endpoints.h"
+#include "ocs/rpc/address.h"
 #include "runtime/job/enrolment.h"
-#include "runtime/launch/launcher.h"
+#include "runtime/launch/shares.h"
 #include "runtime/report/collective_report.h"
 
 namespace podemu {
 namespace {
 
 constexpr const char* kUsualCheckpointInterval = "100";
-
-template <class Duration>
-Duration host_duration(std::string_view flag, const std::string& text, Picoseconds least = {}) {
-  constexpr Picoseconds kDay = kSecond * 86'400;
-  const Picoseconds duration = parse_duration(text);
-  if (duration < least || duration > kDay)
-    throw BadInput("{} takes from {} to a day, not {}", flag, to_exact_string(least), text);
-  return std::chrono::ceil<Duration>(
-      std::chrono::nanoseconds(static_cast<int64_t>(duration.count / kNanosecond.count)));
-}
 
 // Nothing is lost to a mistyped name, and no run ends on a file that it cannot write.
 void require_new_file(const std::filesystem::path& file) {
@@ -57,7 +47,8 @@ void JobCommand::add_to(CLI::App& command) {
                "Such as 4x4x8-twisted@step=3, or 4x4x8=FILE@t=2s; repeatable");
   add_repeated(command, "--event", events_,
                "move, preempt, restart or stop, with @step=3 or @t=2s; repeatable");
-  command.add_option("--recovery", recovery_, "auto, reroute, reconfigure or standby");
+  command.add_option("--recovery", recovery_, "From a fault")
+      ->type_name("auto|reroute|reconfigure|standby");
   command
       .add_option("--checkpoint-dir", checkpoint_dir_,
                   "Keep checkpoints here, and resume from them")
@@ -65,8 +56,13 @@ void JobCommand::add_to(CLI::App& command) {
   command.add_option("--checkpoint-every", checkpoint_every_, "Steps (100 with --checkpoint-dir)")
       ->type_name("N");
   command.add_option("--steps", steps_, "A number, or forever (10 for transformer, otherwise 1)");
-  command.add_option("--precision", precision_, "Of f32 products: default, high or highest");
-  command.add_option("--processes", processes_, "To share the chips (one each, up to 64 chips)");
+  command.add_option("--precision", precision_, "Of f32 products")
+      ->type_name("default|high|highest");
+  command.add_option("--processes", launch_.processes,
+                     "To share the chips (one each, up to 64 chips a host)");
+  command.add_option("--hostfile", launch_.hostfile, "The hosts for the chips, a line each")
+      ->type_name("FILE");
+  add_listen_flag(command, listen_);
   command.add_option("--pace", pace_, "The least host time that a step takes");
   command.add_option("--hang-timeout", hang_timeout_,
                      "Host time after which a silent process is lost");
@@ -133,6 +129,9 @@ JobOptions JobCommand::job_options(const Topology& topology) const {
     throw BadInput("--checkpoint-every takes a number of steps, not '{}'", *checkpoint_every_);
   if (!pod_.empty() && !controller_.empty())
     throw BadInput("with --controller the pod is the controller's; leave out --pod");
+  if (lowercase(listen_) != "auto" && !controller_.empty())
+    throw BadInput(
+        "with --controller the job has no controller of its own; give --listen to `podemu serve`");
   if (!workload_.is_range()) return options;
   if (!options.steps)
     throw BadInput(
@@ -166,6 +165,7 @@ RunOptions JobCommand::run_options(const CLI::App& command) const {
       .name = name_,
       .pace = host_duration<std::chrono::nanoseconds>("--pace", pace_),
       .hang_timeout = host_duration<milliseconds>("--hang-timeout", hang_timeout_, kSecond),
+      .listen = listen_,
       .checkpoint_dir = checkpoint_dir_.empty() ? "" : std::filesystem::absolute(checkpoint_dir_),
       .repair_timeout = host_duration<milliseconds>("--repair-timeout", repair_timeout_),
       .priority = priority_,
@@ -205,8 +205,26 @@ void JobCommand::inspect(CLI::App& command) {
   read_job_file(command);
   if (workload_.is_range()) throw BadInput("a range of sizes cannot be submitted; give one size");
   const std::deque<Job> jobs = make_jobs(command);
-  const int processes = processes_ ? *processes_ : default_processes(jobs[0].topology());
+  const int processes = launch_.processes_for(jobs[0].topology());
   print_result(enrolment_of(jobs[0], run_options(command), processes).SerializeAsString());
+}
+
+bool JobCommand::needs_launcher(const RunOptions& options, const Topology& topology) const {
+  const LaunchRank rank = launch_rank();
+  if (!options.lead_has_chips) return false;
+  if (rank.by_launcher) {
+    if (!launch_.hostfile.empty())
+      throw BadInput("mpirun or srun has chosen the hosts already; leave out podemu's --hostfile");
+    if (launch_.processes.value_or(rank.processes) == rank.processes) return false;
+    throw BadInput("--processes disagrees with the {} that were started; leave it out",
+                   counted(rank.processes, "process"));
+  }
+  if (!launch_.hostfile.empty() || launch_.processes_for(topology) != 1) return true;
+  if (!launch_.processes && topology.chips() > 1) {
+    log("{} chips are more than {} for one host, so one process holds them all; see --processes",
+        topology.chips(), kMostProcessesOnAHost);
+  }
+  return false;
 }
 
 int JobCommand::run(CLI::App& command, const std::vector<std::string>& arguments) {
@@ -220,21 +238,15 @@ int JobCommand::run(CLI::App& command, const std::vector<std::string>& arguments
     follow_lead(options);
     return kDone;
   }
-  if (!controller_.empty()) options.controller = parse_socket(controller_);
+  if (!controller_.empty()) options.controller = parse_address(controller_);
   if (!export_drill_.empty()) require_new_file(export_drill_);
   const std::deque<Job> jobs = make_jobs(command);
   Series series;
   for (const Job& job : jobs) series.push_back(&job);
-  if (rank.by_launcher && processes_.value_or(rank.processes) != rank.processes) {
-    throw BadInput("--processes disagrees with the {} that were started; leave it out",
-                   counted(rank.processes, "process"));
-  }
-  int processes = 1;  // That this process has to account for.
-  if (!rank.by_launcher)
-    processes = processes_ ? *processes_ : default_processes(jobs.front().topology());
   int status = kDone;
-  if (processes != 1) {
-    const Launched launched = launch(series, options, processes, arguments);
+  if (needs_launcher(options, jobs.front().topology())) {
+    launch_.arguments = arguments;
+    const Launched launched = launch(series, options, launch_);
     print_result(launched.output);
     status = launched.exit_status;
   } else {

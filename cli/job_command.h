@@ -4,7 +4,7 @@
 
 #include "cli/fabric_flags.h"
 #include "cli/workload_flags.h"
-#include "runtime/job/run.h"
+#include "runtime/launch/launcher.h"
 
 namespace podemu {
 
@@ -29,6 +29,8 @@ class JobCommand {
   std::deque<Job> make_jobs(const CLI::App& command) const;
   JobOptions job_options(const Topology& topology) const;
   RunOptions run_options(const CLI::App& command) const;
+  // Otherwise the job runs in this process, and any that were started with it.
+  bool needs_launcher(const RunOptions& options, const Topology& topology) const;
   void print(const std::vector<Report>& reports) const;
 
   FabricFlags fabric_;
@@ -44,7 +46,8 @@ class JobCommand {
   std::string pod_;
   std::string controller_;
   int priority_ = 0;
-  std::optional<int> processes_;
+  LaunchOptions launch_;
+  std::string listen_ = "auto";
   std::string pace_ = "0s";
   std::string hang_timeout_ = "60s";
   std::string repair_timeout_ = "10min";

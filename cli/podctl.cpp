@@ -10,6 +10,7 @@
 #include "cli/status_views.h"
 #include "ocs/drill/drill.h"
 #include "ocs/files/job_file.h"
+#include "ocs/rpc/address.h"
 #include "ocs/rpc/endpoints.h"
 #include "ocs/rpc/wire.h"
 
@@ -22,7 +23,8 @@ class Podctl {
     app.description("Watches, feeds and breaks your podemu pods and jobs.");
     app.require_subcommand(0, 1)->fallthrough();
     app.add_option("--job", job_, "The job's name, if there are several");
-    app.add_option("--controller", address_, "Its address, if there are several")
+    app.add_option("--controller", address_,
+                   "Its unix:PATH or HOST:PORT, if it is not the only one")
         ->type_name("ADDRESS");
     app.add_flag("--json", json_, "Print JSON");
     const auto command = [&](const char* name, const char* help, std::function<void()> act,
@@ -85,7 +87,7 @@ class Podctl {
 
  private:
   std::vector<ControllerClient> clients() const {
-    if (!address_.empty()) return {ControllerClient(parse_socket(address_))};
+    if (!address_.empty()) return {ControllerClient(parse_address(address_))};
     std::vector<ControllerClient> all = ControllerClient::find_all();
     if (!all.empty()) return all;
     throw JobFailure(
@@ -253,7 +255,7 @@ class Podctl {
 int podctl_main(CLI::App& app, int argc, char** argv) {
   Podctl podctl;
   podctl.add_to(app);
-  app.parse(argc, argv);
+  parse_command_line(app, argc, argv);
   if (app.get_subcommands().empty())
     throw BadInput(
         "say status, jobs, events, submit, fail, heal, rewire, cancel or drill; see --help");

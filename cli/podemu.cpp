@@ -1,43 +1,31 @@
 #include "base/errors.h"
-#include "base/log.h"
 #include "chip/host_buffer.h"
 #include "cli/command_line.h"
+#include "cli/doctor_command.h"
 #include "cli/job_command.h"
+#include "cli/serve_command.h"
 #include "cli/topo_command.h"
-#include "ici/transport/world.h"
-#include "ocs/files/pod_file.h"
-#include "ocs/serve/serve.h"
+#include "ici/transport/launch_rank.h"
+#include "runtime/launch/doctor.h"
+#include "runtime/launch/host_facts.h"
 
 namespace podemu {
 namespace {
 
-class ServeCommand {
- public:
-  void add_to(CLI::App& command) {
-    command.add_option("--pod", pod_, "A YAML file of a smaller pod")->type_name("FILE");
-    command.add_option("--state", options_.folder, "For its state and jobs (pod, in PODEMU_HOME)")
-        ->type_name("DIR");
-    command
-        .add_option("--max-processes", options_.most_processes, "Of all submitted jobs together")
-        ->check(CLI::PositiveNumber)
-        ->capture_default_str();
-    command.add_flag("--quiet", quiet_, "Print no events");
-  }
-
-  void run() {
-    if (quiet_) silence_log();
-    if (!pod_.empty()) options_.pod = read_pod(pod_);
-    serve(options_, [](const std::filesystem::path& socket) {
-      print_result("unix:" + socket.string() + "\n");
-      log("the controller is listening; try `podctl status`. Ctrl-C parks its jobs and ends it");
-    });
-  }
-
- private:
-  ServeOptions options_;
-  std::string pod_;
-  bool quiet_ = false;
-};
+// For the launcher and the doctor, which start them on other hosts.
+void add_errands(CLI::App& app) {
+  app.add_subcommand("probe")->group("")->callback(
+      [] { print_result(HostFacts::here().as_line()); });
+  app.add_subcommand("meet")->group("")->callback(meet_all_processes);
+  app.add_subcommand("follow")
+      ->group("")
+      ->add_option_function<int64_t>(
+          "HANG_TIMEOUT",
+          [](int64_t milliseconds) {
+            follow_launched_lead(std::chrono::milliseconds(milliseconds));
+          })
+      ->required();
+}
 
 int podemu_main(CLI::App& app, int argc, char** argv) {
   keep_freed_memory();
@@ -47,6 +35,8 @@ int podemu_main(CLI::App& app, int argc, char** argv) {
   CLI::App* predict = app.add_subcommand("predict", "The same report without values");
   CLI::App* topo = app.add_subcommand("topo", "A slice's wiring, distances, routes and link loads");
   CLI::App* serve = app.add_subcommand("serve", "A standing controller, for many jobs on one pod");
+  CLI::App* doctor = app.add_subcommand("doctor", "Check MPI and the hosts, and say what to fix");
+  add_errands(app);
   CLI::App* inspect = app.add_subcommand("inspect")->group("");  // For `serve` alone.
   JobCommand job;
   job.add_to(*inspect);
@@ -56,18 +46,21 @@ int podemu_main(CLI::App& app, int argc, char** argv) {
   survey.add_to(*topo);
   ServeCommand controller;
   controller.add_to(*serve);
-  app.parse(argc, argv);
+  DoctorCommand checks;
+  checks.add_to(*doctor);
+  parse_command_line(app, argc, argv);
 
   if (run->parsed()) return job.run(*run, {argv + 1, argv + argc});
   if (app.get_subcommands().empty())
     throw BadInput(
-        "say `run`, `predict`, `topo` or `serve`, like `podemu run transformer`; see --help");
+        "say `run`, `predict`, `topo`, `serve` or `doctor`, like `podemu run transformer`; see "
+        "--help");
   if (launch_rank().process != 0) return kDone;
   if (predict->parsed()) job.predict(*predict);
   if (inspect->parsed()) job.inspect(*inspect);
   if (topo->parsed()) survey.run();
   if (serve->parsed()) controller.run();
-  return kDone;
+  return doctor->parsed() ? checks.run() : kDone;
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "cli/workload_flags.h"
 
+#include <fmt/ranges.h>
+
 #include "base/errors.h"
 #include "base/text.h"
 #include "ocs/files/job_file.h"
@@ -12,8 +14,8 @@ namespace {
 constexpr const char* kCollectives = CollectiveFlags::kGroup;
 constexpr const char* kMatmul = "matmul";
 constexpr const char* kTransformer = "transformer";
-constexpr std::string_view kWorkloads =
-    "transformer, matmul, all-reduce, all-gather, reduce-scatter, all-to-all or permute";
+constexpr std::array kWorkloads{"transformer",    "matmul",     "all-reduce", "all-gather",
+                                "reduce-scatter", "all-to-all", "permute"};
 
 constexpr int64_t kLargestSize = int64_t{1} << 24;
 constexpr int64_t kMostLayers = 1024;
@@ -21,7 +23,8 @@ constexpr int64_t kMostLayers = 1024;
 }  // namespace
 
 void WorkloadFlags::add_to(CLI::App& command) {
-  command.add_option("WORKLOAD", name_, fmt::format("{}; or a job file, FILE.yaml", kWorkloads))
+  command.add_option("WORKLOAD", name_, "What to run, or a job file")
+      ->type_name(fmt::format("{}|FILE.yaml", fmt::join(kWorkloads, "|")))
       ->required()
       ->transform([](const std::string& name) { return is_yaml(name) ? name : lowercase(name); });
   command.add_option("--seed", seed_, "Of the generated data and first weights")
@@ -58,7 +61,8 @@ void WorkloadFlags::add_to(CLI::App& command) {
   size(kTransformer, "--seq", transformer_.seq, "Tokens in a sequence");
   size(kTransformer, "--batch", transformer_.batch,
        "Sequences in all (16, rounded up to fit the mesh)");
-  command.add_option("--mlp", mlp_, "relu, gelu or swiglu")
+  command.add_option("--mlp", mlp_, "Its activation")
+      ->type_name("relu|gelu|swiglu")
       ->capture_default_str()
       ->group(kTransformer);
   const auto read_rate = [this](double rate) {
@@ -118,7 +122,7 @@ std::vector<Workload> WorkloadFlags::build(const CLI::App& command, const Topolo
     require_only(command, kCollectives);
     return collective_.build(*kind, topology, dtype_, *seed);
   }
-  throw BadInput("'{}' is not a workload; use {}", name_, kWorkloads);
+  throw BadInput("'{}' is not a workload; use one of {}", name_, fmt::join(kWorkloads, ", "));
 }
 
 }  // namespace podemu

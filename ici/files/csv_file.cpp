@@ -10,6 +10,7 @@
 #include <span>
 
 #include "base/errors.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -60,14 +61,7 @@ std::string contents_of(const fs::path& path) {
     throw BadInput("cannot read {}: {}; name a plain file", path.string(), error.message());
   if (size > static_cast<uintmax_t>(kLargestFile.count))
     throw BadInput("{} is larger than {}; list fewer rows", path.string(), to_string(kLargestFile));
-  std::string text(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text)))
-    throw BadInput("cannot read {}: {}", path.string(), std::strerror(errno));
-  if (text.find('\0') != std::string::npos)
-    throw BadInput("{} is not UTF-8 text; save it as CSV in UTF-8", path.string());
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  return text;
+  return read_text_file(path, kLargestFile);
 }
 
 }  // namespace

@@ -3,11 +3,13 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
-#include <filesystem>
 
 #include "base/errors.h"
+#include "base/host.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "chip/host_buffer.h"
 #include "ici/transport/deadline.h"
 #include "ici/transport/mpi_messages.h"
@@ -17,19 +19,30 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// On one host, probing for network hardware would take most of the start-up time. Containers often
-// forbid reading another process's memory. The user's own settings win.
+// The user's own settings win.
 void choose_mpi_defaults() {
-  const char* local = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
-  if (local != nullptr && local == std::to_string(launch_rank().processes)) {
+  if (launch_rank().is_on_one_host) {
+    // Probing for network hardware would take most of the start-up time.
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", "self,vader", 0);
-    setenv("OMPI_MCA_osc", "sm", 0);
     setenv("HWLOC_COMPONENTS", "-linuxio,-pci", 0);
     setenv("HWLOC_PLUGINS_PATH", "", 0);
+  } else {
+    // MPI cannot see that its hosts may be containers on the same few cores.
+    setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
   }
+  setenv("OMPI_MCA_osc", "sm", 0);
+  // Containers often forbid reading another process's memory. These are Open MPI 4's name and 5's.
   setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0);
+  setenv("OMPI_MCA_smsc", "^cma", 0);
 }
+
+// What a process tells all others, in a form that no version changes.
+struct Introduction {
+  int32_t host = 0;
+  std::array<char, 68> host_name{};
+  std::array<char, 56> build{};  // From the first process of each host.
+};
 
 class MpiWorld final : public World {
  public:
@@ -41,9 +54,10 @@ class MpiWorld final : public World {
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_size(MPI_COMM_WORLD, &processes_);
     if (processes_ != launch_rank().processes) {
+      MPI_Finalize();
       throw BadInput(
           "{} processes were started, but MPI joined only {}; start podemu with Open "
-          "MPI's mpirun, or srun --mpi=pmix",
+          "MPI's mpirun, of the version that `podemu doctor` names, or srun --mpi=pmix",
           launch_rank().processes, processes_);
     }
     messages_ = std::make_unique<MpiMessages>();
@@ -52,6 +66,7 @@ class MpiWorld final : public World {
     MPI_Comm_size(host_, &count);
     neighbours_.resize(count);
     MPI_Allgather(&process_, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, host_);
+    meet_other_hosts();
 
     for (std::byte* memory : share({sizeof(Porch)}, porch_window_)) {
       porches_.push_back(reinterpret_cast<Porch*>(memory));
@@ -71,6 +86,8 @@ class MpiWorld final : public World {
   int process() const override { return process_; }
   int processes() const override { return processes_; }
   const std::vector<int>& neighbours() const override { return neighbours_; }
+  const std::vector<int>& hosts() const override { return hosts_; }
+  std::string host_name(int process) const override { return others_[process].host_name.data(); }
   Doorbell* doorbell(int process) const override {
     return porches_[process] == nullptr ? nullptr : &porches_[process]->doorbell;
   }
@@ -114,9 +131,7 @@ class MpiWorld final : public World {
     int64_t wanted = size.count;
     MPI_Allreduce(MPI_IN_PLACE, &wanted, 1, MPI_INT64_T, MPI_SUM, host_);
     // Touching more shared memory than there is kills the process. Half stays free for MPI's own.
-    std::error_code unreadable;
-    const auto space = std::filesystem::space("/dev/shm", unreadable);
-    int fits = !unreadable && static_cast<uintmax_t>(wanted) <= space.available / 2 ? 1 : 0;
+    int fits = wanted <= free_shared_memory().count / 2 ? 1 : 0;
     MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_MIN, host_);
     if (fits != 0) return share(size, arena_window_);
 
@@ -139,12 +154,32 @@ class MpiWorld final : public World {
   Deadline bounded(std::string_view task) const {
     // MPI spins in these calls, so on a crowded host each process adds to the wait.
     const auto limit = patience_ + std::chrono::milliseconds(500) * launch_rank().processes;
-    return {limit, fmt::format("process {} waited {} s for the other processes to {}; see that all "
+    return {limit, fmt::format("process {} on {} waited {} s for the other processes to {}; see "
+                               "with `podemu doctor` that all "
                                "hosts can reach each other, or raise --hang-timeout",
-                               process_, limit.count() / 1000, task)};
+                               process_, podemu::host_name(), limit.count() / 1000, task)};
   }
 
-  bool spans_hosts() const { return std::ssize(neighbours_) < processes_; }
+  // Commands between processes have no version, so all must be one program.
+  void meet_other_hosts() {
+    Introduction own{neighbours_.front()};
+    podemu::host_name().copy(own.host_name.data(), own.host_name.size() - 1);
+    if (spans_hosts() && own.host == process_)
+      build_name().copy(own.build.data(), own.build.size() - 1);
+    others_.assign(processes_, own);
+    if (spans_hosts())
+      MPI_Allgather(&own, sizeof own, MPI_BYTE, others_.data(), sizeof own, MPI_BYTE,
+                    MPI_COMM_WORLD);
+    for (const Introduction& other : others_) {
+      hosts_.push_back(other.host);
+      if (others_[other.host].build == others_[0].build) continue;
+      MPI_Finalize();
+      throw BadInput("{} has podemu {}, and {} has {}; install the same build on every host",
+                     host_name(0), others_[0].build.data(), host_name(other.host),
+                     others_[other.host].build.data());
+    }
+  }
+
   bool neighbour_has_sent() const {
     return porches_[process_]->messages_sent > messages_from_neighbours_;
   }
@@ -170,6 +205,8 @@ class MpiWorld final : public World {
   int processes_ = 0;
   MPI_Comm host_ = MPI_COMM_NULL;
   std::vector<int> neighbours_;
+  std::vector<int> hosts_;
+  std::vector<Introduction> others_;  // By process.
   MPI_Win porch_window_ = MPI_WIN_NULL;
   MPI_Win arena_window_ = MPI_WIN_NULL;
   std::vector<Porch*> porches_;
@@ -182,6 +219,13 @@ class MpiWorld final : public World {
 
 std::unique_ptr<World> join_mpi_world(std::chrono::milliseconds patience) {
   return std::make_unique<MpiWorld>(patience);
+}
+
+std::string mpi_library() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  return std::string(split(text.data(), ',')[0]);
 }
 
 }  // namespace podemu

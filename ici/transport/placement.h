@@ -1,23 +1,34 @@
 #pragma once
 
-#include <cstdint>
+#include <vector>
 
-#include "ici/topology.h"
+#include "ici/timing/link_bytes.h"
 
 namespace podemu {
 
-// Which process emulates which chip: runs of consecutive chips, as even as they can be.
-struct Placement {
-  int chips = 1;
-  int processes = 1;
+// Which process emulates which chip. Processes get equal shares, as far as they can. Each host gets
+// a compact part of the slice, whose chips go to its processes in runs.
+class Placement {
+ public:
+  static constexpr int kNoChips = -1;
 
-  int first_chip(int process) const {
-    return static_cast<int>((int64_t{process} * chips + processes - 1) / processes);
-  }
-  int chips_of(int process) const { return first_chip(process + 1) - first_chip(process); }
-  int process_of(ChipId chip) const {
-    return static_cast<int>(int64_t{chip.value} * processes / chips);
-  }
+  Placement() = default;
+  // `hosts` tells each process's host by any number, or is kNoChips. The slice is cut where the
+  // least of `traffic` crosses, and then the fewest links; `traffic` may be empty.
+  Placement(const Topology& topology, const std::vector<int>& hosts, const LinkBytes& traffic = {});
+
+  // In order.
+  const std::vector<ChipId>& chips_of(int process) const { return chips_[process]; }
+  int process_of(ChipId chip) const { return processes_[chip.value]; }
+  // Its place among the chips of its process.
+  int seat_of(ChipId chip) const { return seats_[chip.value]; }
+
+  void serialize(auto& archive) { archive(chips_, processes_, seats_); }
+
+ private:
+  std::vector<std::vector<ChipId>> chips_;
+  std::vector<int> processes_;
+  std::vector<int> seats_;
 };
 
 }  // namespace podemu

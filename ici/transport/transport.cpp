@@ -1,7 +1,6 @@
 #include "ici/transport/transport.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/errors.h"
 #include "chip/host_buffer.h"
@@ -18,41 +17,30 @@ struct Trailer {
   ChipId at;
 };
 
-template <class Value>
-void push(std::string& packet, const Value& value) {
-  packet.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-template <class Value>
-Value pop(std::string& packet) {
-  Value value{};
-  std::memcpy(&value, packet.data() + packet.size() - sizeof value, sizeof value);
-  packet.resize(packet.size() - sizeof value);
-  return value;
-}
-
 }  // namespace
 
-Transport::Transport(World& world, const Topology& topology)
+Transport::Transport(World& world, const Topology& topology, Placement placement)
     : world_(world),
       topology_(topology),
-      placement_{topology.chips(), world.processes()},
+      placement_(std::move(placement)),
       sites_(topology.chips()),
       link_bytes_(topology.link_slots()),
-      relayed_(topology.chips()) {}
+      relayed_(topology.chips()),
+      outbox_(world) {}
 
 void Transport::reserve(Bytes size) {
   if (size <= arena_size_) return;
   arena_size_ = size;
   const int64_t pitch = static_cast<int64_t>(sizeof(Slot)) + round_up(size.count, kBufferAlignment);
   const std::vector<std::byte*> arenas =
-      world_.allocate_arenas({pitch * placement_.chips_of(world_.process())});
-  sees_all_chips_ = std::ranges::count(arenas, nullptr) == 0;
+      world_.allocate_arenas({pitch * std::ssize(placement_.chips_of(world_.process()))});
+  sees_all_chips_ = true;
   for (int chip = 0; chip < topology_.chips(); ++chip) {
     const int process = placement_.process_of({chip});
     sites_[chip] = {};
+    sees_all_chips_ = sees_all_chips_ && arenas[process] != nullptr;
     if (arenas[process] == nullptr) continue;
-    std::byte* start = arenas[process] + (chip - placement_.first_chip(process)) * pitch;
+    std::byte* start = arenas[process] + placement_.seat_of({chip}) * pitch;
     Slot* slot = process == world_.process() ? new (start) Slot() : reinterpret_cast<Slot*>(start);
     sites_[chip] = {slot, start + sizeof(Slot), world_.doorbell(process)};
   }
@@ -113,7 +101,10 @@ void Transport::send(const PacketKey& key, std::span<const Port> path, std::stri
   forward(std::move(payload), false);
 }
 
-void Transport::accept(std::string packet) { forward(std::move(packet), true); }
+void Transport::accept(std::string packets) {
+  Outbox::for_each_packet(std::move(packets),
+                          [this](std::string packet) { forward(std::move(packet), true); });
+}
 
 // Carries a packet over the links between this process's chips, until it leaves or ends.
 void Transport::forward(std::string packet, bool is_relayed) {
@@ -128,7 +119,7 @@ void Transport::forward(std::string packet, bool is_relayed) {
     const int process = placement_.process_of(trailer.at);
     if (process == world_.process()) continue;
     push(packet, trailer);
-    outbox_.push_back({process, Channel::Packet, std::move(packet)});
+    outbox_.add(process, std::move(packet));
     lock.unlock();
     return world_.doorbell(world_.process())->ring();
   }
@@ -144,19 +135,17 @@ std::optional<std::string> Transport::take(const PacketKey& key) {
   return found ? std::optional(std::move(found.mapped())) : std::nullopt;
 }
 
-bool Transport::flush() {
+bool Transport::flush(bool is_idle) {
   if (sees_all_chips_) return false;
-  std::vector<Message> packets;
-  {
-    const std::lock_guard lock(mail_mutex_);
-    packets.swap(outbox_);
-  }
-  for (Message& packet : packets) world_.send(std::move(packet));
-  return !packets.empty();
+  std::unique_lock lock(mail_mutex_);
+  std::vector<Message> messages = outbox_.take(is_idle);
+  lock.unlock();
+  for (Message& message : messages) world_.send(std::move(message));
+  return !messages.empty();
 }
 
 Traffic Transport::traffic() const {
-  Traffic traffic{LinkBytes(topology_), relayed_};
+  Traffic traffic{LinkBytes(topology_), relayed_, outbox_.network_use()};
   std::copy(link_bytes_.begin(), link_bytes_.end(), traffic.links.counts.begin());
   return traffic;
 }

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "ici/timing/link_bytes.h"
+#include "ici/transport/outbox.h"
 #include "ici/transport/placement.h"
-#include "ici/transport/world.h"
 
 namespace podemu {
 
@@ -19,7 +19,9 @@ struct Traffic {
   LinkBytes links;
   std::vector<Bytes> relayed;  // By chip: packets of others that it received and sent on.
 
-  void serialize(auto& archive) { archive(links, relayed); }
+  NetworkUse network;
+
+  void serialize(auto& archive) { archive(links, relayed, network); }
 };
 
 // Tells a packet from all others: the progress of its round, and where in its transfer it starts.
@@ -43,7 +45,7 @@ struct PacketKey {
 // Calls about a chip come from whichever thread is running it. The rest are for the World's thread.
 class Transport {
  public:
-  Transport(World& world, const Topology& topology);
+  Transport(World& world, const Topology& topology, Placement placement);
 
   const Placement& placement() const { return placement_; }
 
@@ -73,9 +75,10 @@ class Transport {
 
   void count(ChipId from, std::span<const Port> path, Bytes size);
 
-  // Hands packets to the World, and says whether there were any.
-  bool flush();
-  void accept(std::string packet);
+  // Hands packets to the World, and says whether there were any. Unless the process is idle, small
+  // ones wait a moment for company.
+  bool flush(bool is_idle);
+  void accept(std::string packets);
   Traffic traffic() const;
 
  private:
@@ -105,7 +108,7 @@ class Transport {
 
   std::mutex mail_mutex_;
   std::map<PacketKey, std::string> mailbox_;
-  std::vector<Message> outbox_;
+  Outbox outbox_;
 };
 
 }  // namespace podemu

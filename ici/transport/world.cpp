@@ -1,10 +1,7 @@
 #include "ici/transport/world.h"
 
-
-#include <cstdlib>
-
 #include "base/errors.h"
-#include "base/text.h"
+#include "base/host.h"
 #include "chip/host_buffer.h"
 #include "ici/transport/mpi_world.h"
 
@@ -16,6 +13,8 @@ class LoneWorld final : public World {
   int process() const override { return 0; }
   int processes() const override { return 1; }
   const std::vector<int>& neighbours() const override { return neighbours_; }
+  const std::vector<int>& hosts() const override { return neighbours_; }
+  std::string host_name(int /*process*/) const override { return podemu::host_name(); }
   Doorbell* doorbell(int /*process*/) const override { return &doorbell_; }
 
   void send(Message /*message*/) override { bug("a lone process sends no messages"); }
@@ -33,26 +32,11 @@ class LoneWorld final : public World {
   HostBuffer arena_;
 };
 
-std::optional<int> count_in_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? std::nullopt : parse_count(value);
-}
-
 }  // namespace
-
-LaunchRank launch_rank() {
-  // Open MPI's variables come first, since mpirun may itself run inside a Slurm step.
-  if (const auto processes = count_in_environment("OMPI_COMM_WORLD_SIZE")) {
-    return {count_in_environment("OMPI_COMM_WORLD_RANK").value_or(0), *processes, true};
-  }
-  // A Slurm step of one task is usually a shell, in which podemu is free to start its own.
-  const int tasks = count_in_environment("SLURM_STEP_NUM_TASKS").value_or(1);
-  return tasks > 1 ? LaunchRank{count_in_environment("SLURM_PROCID").value_or(0), tasks, true}
-                   : LaunchRank{};
-}
 
 std::unique_ptr<World> join_world(std::chrono::milliseconds patience) {
   if (launch_rank().processes == 1) return std::make_unique<LoneWorld>();
+  refuse_lone_copies();
   return join_mpi_world(patience);
 }
 

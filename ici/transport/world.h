@@ -9,10 +9,11 @@
 
 #include "base/units.h"
 #include "ici/transport/doorbell.h"
+#include "ici/transport/launch_rank.h"
 
 namespace podemu {
 
-enum class Channel : uint8_t { Command, Reply, Heartbeat, Packet, Pause };
+enum class Channel : uint8_t { Command, Reply, Heartbeat, Packets, Pause };
 
 struct Message {
   int process = 0;  // The other end.
@@ -30,6 +31,11 @@ class World {
   virtual int processes() const = 0;
   // Those on this host, this one included, in order.
   virtual const std::vector<int>& neighbours() const = 0;
+  // For each process, the first on its host.
+  virtual const std::vector<int>& hosts() const = 0;
+  virtual std::string host_name(int process) const = 0;
+  bool is_near(int other) const { return hosts()[other] == hosts()[process()]; }
+  bool spans_hosts() const { return std::ssize(neighbours()) < processes(); }
   // Null for a process on another host.
   virtual Doorbell* doorbell(int process) const = 0;
 
@@ -48,18 +54,9 @@ class World {
   virtual std::vector<std::byte*> allocate_arenas(Bytes size) = 0;
 };
 
-// How mpirun or srun started this process; a process that neither started is 0 of 1.
-struct LaunchRank {
-  int process = 0;
-  int processes = 1;
-  bool by_launcher = false;
-};
-LaunchRank launch_rank();
-
-
-
 // Joins the other processes, if there are any; a lone process never starts MPI. A call that needs
-// all processes aborts the job if they have not all come within `patience`.
+// all processes aborts the job if they have not all come within `patience`. Throws BadInput if the
+// processes cannot make one job.
 std::unique_ptr<World> join_world(std::chrono::milliseconds patience);
 
 }  // namespace podemu

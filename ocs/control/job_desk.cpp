@@ -113,6 +113,14 @@ void take_entries(Ledger& ledger, JobRecord& job, const v1::JobUpdate& update) {
   }
 }
 
+void take_events(Ledger& ledger, const JobRecord& job, const v1::JobUpdate& update) {
+  for (v1::Event event : update.events()) {
+    event.clear_id();
+    event.set_job(job.name());
+    ledger.record(std::move(event));
+  }
+}
+
 void take_position(JobRecord& job, const v1::Position& position) {
   time_of(position.time());
   *job.facts.mutable_position() = position;
@@ -217,6 +225,7 @@ void hear(Ledger& ledger, const v1::JobUpdate& update) {
   const JobRecord& known = ledger.job(update.job());
   if (known.has_ended()) return;
   if (update.lead() == 0) {
+    take_events(ledger, known, update);
     if (update.has_lost() || update.has_end())
       serve_request(ledger, ledger.amend_job(known.id()), update);
     return;
@@ -237,11 +246,7 @@ void hear(Ledger& ledger, const v1::JobUpdate& update) {
   job.facts.set_sequence(update.sequence());
   if (update.has_position()) take_position(job, update.position());
   take_entries(ledger, job, update);
-  for (v1::Event event : update.events()) {
-    event.clear_id();
-    event.set_job(job.name());
-    ledger.record(std::move(event));
-  }
+  take_events(ledger, job, update);
   serve_request(ledger, job, update);
 }
 

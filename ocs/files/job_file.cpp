@@ -15,7 +15,8 @@ namespace podemu {
 namespace {
 
 constexpr std::array<std::string_view, 5> kRepeatable{"fault", "heal", "rewire", "event", "assume"};
-constexpr std::array<std::string_view, 3> kLocalPaths{"checkpoint-dir", "export-drill", "pod"};
+constexpr std::array<std::string_view, 4> kLocalPaths{"checkpoint-dir", "export-drill", "pod",
+                                                      "hostfile"};
 
 bool is_among(const auto& words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
@@ -130,7 +131,7 @@ v1::JobSpec spec_of(std::vector<Setting> settings) {
 }
 
 bool is_local_key(std::string_view key) {
-  return is_among(kLocalPaths, key) || key == "controller";
+  return is_among(kLocalPaths, key) || key == "controller" || key == "listen";
 }
 
 }  // namespace podemu

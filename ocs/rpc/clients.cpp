@@ -44,50 +44,39 @@ auto call(const std::shared_ptr<Connection>& connection, auto method, const auto
 
 }  // namespace
 
-Connection::Connection(const std::filesystem::path& socket) : socket(socket), address(socket) {
-  constexpr int kRetryMilliseconds = 100;
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kRetryMilliseconds);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kRetryMilliseconds);
-  arguments.SetMaxReceiveMessageSize(-1);
-  const auto channel =
-      grpc::CreateCustomChannel(address.for_grpc(), grpc::InsecureChannelCredentials(), arguments);
-  operators = v1::Controller::NewStub(channel);
-  jobs = v1::Jobs::NewStub(channel);
-}
-
-void Connection::require_ok(const grpc::Status& status) const {
-  if (status.ok()) return;
-  if (status.error_code() == grpc::StatusCode::INVALID_ARGUMENT ||
-      status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED)
-    throw BadInput("{}", status.error_message());
-  if (status.error_code() == grpc::StatusCode::INTERNAL)
-    throw JobFailure("{}", status.error_message());
-  throw JobFailure("the controller at {} did not answer ({}); is `podemu serve` running?",
-                   socket.string(), status.error_message());
-}
-
-ControllerClient::ControllerClient(const std::filesystem::path& socket)
-    : connection_(std::make_shared<Connection>(socket)) {}
+ControllerClient::ControllerClient(const std::string& address)
+    : connection_(std::make_shared<Connection>(address)) {}
 
 std::vector<ControllerClient> ControllerClient::find_all() {
   std::vector<ControllerClient> clients;
   size_t standing = 0;
-  for (const std::filesystem::path& socket : all_sockets()) {
-    const ControllerClient client(socket);
+  const auto ask = [&](const std::string& address, std::chrono::seconds patience) {
+    const ControllerClient client(address);
     grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + Connection::kAnswerTime);
+    context.set_deadline(std::chrono::system_clock::now() + patience);
     v1::PodRequest request;
     request.set_is_brief(true);
     v1::PodStatus pod;
     const grpc::Status status = client.connection_->operators->DescribePod(&context, request, &pod);
-    if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED) {
+    if (status.ok())
+      clients.insert(pod.is_standing() ? clients.begin() + standing++ : clients.end(), client);
+    return status.error_code();
+  };
+  for (const std::filesystem::path& socket : all_sockets()) {
+    if (ask(socket, Connection::kAnswerTime) == grpc::StatusCode::DEADLINE_EXCEEDED) {
       log("the controller at {} did not answer in {} s; is it suspended?", socket.string(),
           Connection::kAnswerTime.count());
     }
-    if (status.ok())
-      clients.insert(pod.is_standing() ? clients.begin() + standing++ : clients.end(), client);
+  }
+  for (const auto& [note, address] : notes_of_other_hosts()) {
+    constexpr std::chrono::seconds kTimeForAnotherHost{3};
+    try {
+      if (ask(address, kTimeForAnotherHost) == grpc::StatusCode::DEADLINE_EXCEEDED)
+        log("the controller at {} did not answer; if it has gone, remove {}", address,
+            note.string());
+    } catch (const BadInput& error) {
+      log("the controller at {} cannot be asked: {}", address, error.what());
+    }
   }
   return clients;
 }

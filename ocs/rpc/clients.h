@@ -17,8 +17,8 @@ inline bool has_ended(const v1::JobStatus& job) {
 // BadInput, and one that gets no answer in time throws JobFailure.
 class ControllerClient {
  public:
-  explicit ControllerClient(const std::filesystem::path& socket);
-  // All of the user's on this host that answer, standing ones first.
+  explicit ControllerClient(const std::string& address);
+  // All of the user's that answer, on this host or one that shares the home, standing ones first.
   static std::vector<ControllerClient> find_all();
 
   v1::JobStatus status(const std::string& job) const;

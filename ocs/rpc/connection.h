@@ -9,14 +9,17 @@
 #include "ocs/rpc/endpoints.h"
 #include "ocs/rpc/job_channel.h"
 
-// What the clients in this folder share.
+// What the clients and the server in this folder share.
 
 namespace podemu {
+
+// Its log would tell of each failed handshake, in words that our errors say better.
+void silence_grpc();
 
 struct Connection {
   static constexpr std::chrono::seconds kAnswerTime{10};
 
-  explicit Connection(const std::filesystem::path& socket);
+  explicit Connection(std::string address);
 
   template <class Stub, class Request, class Reply>
   Reply call(Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
@@ -29,8 +32,8 @@ struct Connection {
   }
   void require_ok(const grpc::Status& status) const;
 
-  std::filesystem::path socket;
-  ShortAddress address;
+  std::string address;
+  std::optional<ShortAddress> socket;
   std::unique_ptr<v1::Controller::Stub> operators;
   std::unique_ptr<v1::Jobs::Stub> jobs;
 };

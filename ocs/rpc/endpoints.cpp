@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <fstream>
 #include <random>
 
 #include "base/errors.h"
@@ -28,6 +29,10 @@ std::string host_prefix() { return host_name() + "_"; }
 fs::path socket_called(const std::string& name) {
   return private_folder("controllers") / (host_prefix() + name);
 }
+
+constexpr const char* kNoteEnding = ".address";
+
+fs::path note_for(fs::path socket) { return socket += kNoteEnding; }
 
 bool is_refused(const fs::path& path) {
   const ShortAddress short_address(path);
@@ -88,7 +93,9 @@ void sweep_sockets() {
   const auto old = fs::file_time_type::clock::now() - std::chrono::seconds(10);
   for (const fs::path& socket : all_sockets()) {
     std::error_code gone;
-    if (fs::last_write_time(socket, gone) < old && is_refused(socket)) fs::remove(socket, gone);
+    if (fs::last_write_time(socket, gone) >= old || !is_refused(socket)) continue;
+    fs::remove(note_for(socket), gone);
+    fs::remove(socket, gone);
   }
 }
 
@@ -106,17 +113,26 @@ fs::path new_scratch_folder() {
   return all / new_socket().filename();
 }
 
-fs::path parse_socket(std::string_view address) {
-  constexpr std::string_view kScheme = "unix:";
-  if (lowercase(address) == "auto") return standing_socket();
-  if (address.starts_with(kScheme)) address.remove_prefix(kScheme.size());
-  if (address.find('/') == std::string_view::npos) {
-    throw BadInput(
-        "'{}' is not a controller's address; use the unix:PATH that `podemu serve` printed, or "
-        "auto",
-        excerpt(address));
+AddressNote::AddressNote(const fs::path& socket, const std::string& address)
+    : file_(note_for(socket)) {
+  std::ofstream(file_) << address << '\n';
+}
+
+AddressNote::~AddressNote() {
+  std::error_code gone;
+  fs::remove(file_, gone);
+}
+
+std::map<fs::path, std::string> notes_of_other_hosts() {
+  std::map<fs::path, std::string> notes;
+  for (const fs::directory_entry& entry : fs::directory_iterator(private_folder("controllers"))) {
+    const fs::path& file = entry.path();
+    std::string address;
+    if (file.extension() == kNoteEnding && !file.filename().string().starts_with(host_prefix()) &&
+        std::ifstream(file) >> address)
+      notes[file] = address;
   }
-  return fs::absolute(address);
+  return notes;
 }
 
 ShortAddress::ShortAddress(const fs::path& socket) try

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,8 +29,21 @@ void sweep_sockets();
 // A name for a folder that goes with this process. Those that killed ones left are removed here.
 std::filesystem::path new_scratch_folder();
 
-// unix:PATH, PATH, or `auto` for the standing controller.
-std::filesystem::path parse_socket(std::string_view address);
+// While it lives, hosts that share the home can find a controller's network address beside its
+// socket.
+class AddressNote {
+ public:
+  AddressNote(const std::filesystem::path& socket, const std::string& address);
+  ~AddressNote();
+  AddressNote(const AddressNote&) = delete;
+  AddressNote& operator=(const AddressNote&) = delete;
+
+ private:
+  std::filesystem::path file_;
+};
+
+// The addresses, by file. Their controllers may have died.
+std::map<std::filesystem::path, std::string> notes_of_other_hosts();
 
 // A socket's path may have only 107 bytes, which a folder alone can exceed.
 class ShortAddress {

@@ -7,9 +7,8 @@
 #include <grpcpp/server_builder.h>
 
 #include "base/errors.h"
-#include "controller.grpc.pb.h"
-#include "jobs.grpc.pb.h"
-#include "ocs/rpc/endpoints.h"
+#include "ocs/rpc/connection.h"
+#include "ocs/rpc/gate.h"
 
 namespace podemu {
 namespace {
@@ -17,6 +16,8 @@ namespace {
 using Context = grpc::ServerContext*;
 
 constexpr int kLargestRequest = 64 << 20;
+constexpr int kMillisecondsToShakeHands = 10'000;
+constexpr int kMillisecondsBetweenPings = 60'000;
 // How soon a stream notices that its reader has gone.
 constexpr std::chrono::milliseconds kStreamInterval{50};
 
@@ -117,25 +118,43 @@ struct ControllerServer::Running {
   OperatorService operators;
   JobService jobs;
   std::unique_ptr<grpc::Server> server;
+  std::string network_address;
+  std::optional<AddressNote> note;
 };
 
 ControllerServer::ControllerServer(Controller& controller, const std::filesystem::path& socket,
-                                   Submit submit)
+                                   const std::optional<NetworkPort>& port, Submit submit)
     : running_(std::make_unique<Running>(controller, socket, std::move(submit))) {
   sweep_sockets();
+  silence_grpc();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.AddListeningPort(running_->address.for_grpc(), grpc::InsecureServerCredentials());
+  int bound_port = 0;
+  if (port) builder.AddListeningPort(port->to_bind(), network_gate(), &bound_port);
+  // Otherwise a second controller would quietly share the port.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kMillisecondsToShakeHands);
+  // A job is known to be alive by its open stream, which a host that has gone never closes.
+  if (port) builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kMillisecondsBetweenPings);
   builder.SetMaxReceiveMessageSize(kLargestRequest);
   builder.RegisterService(&running_->operators);
   builder.RegisterService(&running_->jobs);
   running_->server = builder.BuildAndStart();
+  if (!running_->server && port) {
+    throw BadInput(
+        "the controller cannot listen on {}; give --listen a free port of this host, or none",
+        port->to_bind());
+  }
   if (!running_->server) {
     throw BadInput("the controller cannot make a socket in {}; set PODEMU_HOME to a local folder",
                    socket.parent_path().string());
   }
+  if (port) running_->note.emplace(socket, running_->network_address = port->address(bound_port));
 }
+
+const std::string& ControllerServer::network_address() const { return running_->network_address; }
 
 ControllerServer::~ControllerServer() {
   constexpr std::chrono::milliseconds kTimeToAnswer{200};

@@ -9,7 +9,7 @@ namespace podemu {
 
 // What processes need to know to take on a job that has been enrolled for them.
 struct Handover {
-  std::filesystem::path controller;
+  std::string controller;
   int job = 0;
   std::string name;
   std::filesystem::path scratch;  // For its checkpoints, unless it names a folder.

@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "base/interrupts.h"
 #include "base/log.h"
+#include "ocs/rpc/advice.h"
 #include "ocs/rpc/endpoints.h"
 #include "ocs/rpc/server.h"
 #include "ocs/serve/submission.h"
@@ -26,20 +27,23 @@ Descriptor claim(const fs::path& folder) try {
 
 }  // namespace
 
-void serve(const ServeOptions& options,
-           const std::function<void(const fs::path& socket)>& on_listening) {
+void serve(
+    const ServeOptions& options,
+    const std::function<void(const fs::path& socket, const std::string& advice)>& on_listening) {
   catch_interrupts(false);
   const fs::path folder =
       options.folder.empty() ? private_folder("pod") : fs::absolute(options.folder);
   const Descriptor lock = claim(folder);
   const fs::path socket = standing_socket(options.folder);
   Controller controller({options.pod, folder / "state.sqlite", options.most_processes});
-  const ControllerServer server(controller, socket, [&](const v1::JobSpec& spec) {
-    return submit(spec, folder / "jobs", controller);
+  std::vector<std::string> flags;
+  if (!options.hostfile.empty()) flags = {"--hostfile", options.hostfile};
+  const ControllerServer server(controller, socket, options.port, [&](const v1::JobSpec& spec) {
+    return submit(spec, folder / "jobs", flags, controller);
   });
-  on_listening(socket);
+  on_listening(socket, podctl_advice(server.network_address(), ""));
 
-  Supervisor supervisor(controller, socket);
+  Supervisor supervisor(controller, socket, flags);
   for (int64_t last = controller.describe_pod().last_event(); interrupts() == 0;) {
     supervisor.look_round();
     for (const v1::Event& event : controller.events(last, std::chrono::milliseconds(50))) {

@@ -52,17 +52,16 @@ void require_own_files(const fs::path& folder) {
   });
 }
 
-v1::Enrolment inspect(const fs::path& folder) {
+v1::Enrolment inspect(const fs::path& folder, std::vector<std::string> words) {
   constexpr std::chrono::minutes kTimeToCompile{2};
   static std::counting_semaphore<> turns(4);
   const Descriptor output(memfd_create("enrolment", MFD_CLOEXEC));
   const Descriptor errors(memfd_create("errors", MFD_CLOEXEC));
   turns.acquire();
   const std::shared_ptr<void> turn(nullptr, [](void*) { turns.release(); });
-  const pid_t child = Child{.words = {own_program(), "inspect", folder / kJobFile},
-                            .output = output.number(),
-                            .errors = errors.number()}
-                          .start();
+  words.insert(words.begin(), {own_program(), "inspect", folder / kJobFile});
+  const pid_t child =
+      Child{.words = words, .output = output.number(), .errors = errors.number()}.start();
   const auto deadline = std::chrono::steady_clock::now() + kTimeToCompile;
   std::optional<int> status;
   while (!(status = exit_status(child))) {
@@ -83,7 +82,8 @@ v1::Enrolment inspect(const fs::path& folder) {
 
 }  // namespace
 
-v1::JobStatus submit(const v1::JobSpec& spec, const fs::path& jobs, Controller& controller) {
+v1::JobStatus submit(const v1::JobSpec& spec, const fs::path& jobs,
+                     const std::vector<std::string>& flags, Controller& controller) {
   std::vector<Setting> settings = from_wire(spec.settings());
   require_plain(settings);
   const fs::path folder =
@@ -105,7 +105,7 @@ v1::JobStatus submit(const v1::JobSpec& spec, const fs::path& jobs, Controller& 
     sync_folder(folder);
     sync_folder(jobs);
     require_own_files(folder);
-    v1::Enrolment enrolment = inspect(folder);
+    v1::Enrolment enrolment = inspect(folder, flags);
     enrolment.set_folder(folder);
     return controller.submit(enrolment);
   } catch (const std::exception&) {

@@ -112,14 +112,10 @@ void Supervisor::start(const Ward& job, int lock) {
   const Descriptor report(job.folder / kReport, O_WRONLY | O_CREAT | O_TRUNC);
   const Descriptor log(job.folder / kLog, O_WRONLY | O_CREAT | O_APPEND);
   const Handover handover{socket_, job.id, job.name, job.folder / "checkpoints", true};
+  std::vector<std::string> words{own_program(), "run", job.folder / kJobFile, "--json"};
+  words.insert(words.end(), flags_.begin(), flags_.end());
   const pid_t child = children_[job.id] =
-      Child{{own_program(), "run", job.folder / kJobFile, "--json"},
-            handover.as_environment(),
-            lock,
-            report.number(),
-            log.number(),
-            true}
-          .start();
+      Child{words, handover.as_environment(), lock, report.number(), log.number(), true}.start();
   std::ofstream(job.folder / kLock) << child;
   controller_.count_follower(job.id, 0);  // Its silence counts from here.
 }

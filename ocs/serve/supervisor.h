@@ -14,8 +14,9 @@ namespace podemu {
 // outlive a controller that is killed; the next one knows them by the lock that they hold.
 class Supervisor {
  public:
-  Supervisor(Controller& controller, std::filesystem::path socket)
-      : controller_(controller), socket_(std::move(socket)) {}
+  // Every job gets `flags`.
+  Supervisor(Controller& controller, std::filesystem::path socket, std::vector<std::string> flags)
+      : controller_(controller), socket_(std::move(socket)), flags_(std::move(flags)) {}
 
   // To be called often, from one thread.
   void look_round(bool may_start = true);
@@ -33,6 +34,7 @@ class Supervisor {
 
   Controller& controller_;
   std::filesystem::path socket_;
+  std::vector<std::string> flags_;
   std::map<int, pid_t> children_;  // By job.
   bool has_wards_ = false;
   std::chrono::steady_clock::time_point last_round_;

@@ -132,10 +132,6 @@ void CheckpointFolder::discard_draft() const {
 
 void CheckpointFolder::commit(const Manifest& manifest) const {
   const fs::path draft = path_ / kDraft;
-  for (const FileSum& file : manifest.files) {
-    if (!fs::exists(draft / file.name))
-      throw std::system_error(ENOENT, std::generic_category(), "the hosts do not share the folder");
-  }
   write_durably(draft / kManifest, {to_text(manifest)});
   sync_folder(draft);
   const fs::path place = path_of(manifest.moment.step);

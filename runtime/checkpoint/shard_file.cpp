@@ -1,6 +1,5 @@
 #include "runtime/checkpoint/shard_file.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -8,9 +7,7 @@
 #include <bit>
 #include <cstring>
 
-#include "base/checksum.h"
 #include "base/errors.h"
-#include "base/files.h"
 
 namespace podemu {
 namespace {
@@ -74,9 +71,9 @@ int64_t copy_overlap(const Block& from, const Dims& origin, const Shape& shape, 
 
 }  // namespace
 
-FileSum write_blocks(const fs::path& file, const std::vector<Block>& blocks) {
+BlockWriter::BlockWriter(const fs::path& file, const std::vector<Block>& blocks)
+    : output_(file), sum_{file.filename()} {
   Json header = Json::object();
-  std::vector<std::string_view> pieces(2);
   int64_t offset = 0;
   for (const Block& block : blocks) {
     const int64_t size = block.shape.bytes().count;
@@ -84,17 +81,37 @@ FileSum write_blocks(const fs::path& file, const std::vector<Block>& blocks) {
         {"dtype", kTypeNames[static_cast<size_t>(block.shape.type)]},
         {"shape", block.shape.dims},
         {"data_offsets", {offset, offset + size}}};
-    pieces.emplace_back(reinterpret_cast<const char*>(block.data), size);
+    sizes_.push_back(size);
     offset += size;
   }
   std::string text = header.dump();
   const int64_t length = round_up(std::ssize(text), sizeof(int64_t));
   text.resize(length, ' ');
-  pieces[0] = {reinterpret_cast<const char*>(&length), sizeof length};
-  pieces[1] = text;
-  write_durably(file, pieces);
-  return {file.filename(), static_cast<int64_t>(sizeof length) + length + offset,
-          checksum_of(pieces)};
+  write({reinterpret_cast<const char*>(&length), sizeof length});
+  write(text);
+}
+
+void BlockWriter::write(std::string_view bytes) {
+  output_.append(bytes);
+  checksum_.add(bytes);
+  sum_.bytes += std::ssize(bytes);
+}
+
+void BlockWriter::append(const std::byte* data) {
+  write({reinterpret_cast<const char*>(data), sizes_.at(written_++)});
+}
+
+FileSum BlockWriter::finish() {
+  check(written_ == sizes_.size(), "every block has its data");
+  output_.sync();
+  sum_.checksum = checksum_.text();
+  return sum_;
+}
+
+FileSum write_blocks(const fs::path& file, const std::vector<Block>& blocks) {
+  BlockWriter writer(file, blocks);
+  for (const Block& block : blocks) writer.append(block.data);
+  return writer.finish();
 }
 
 FileSum sum_of(const fs::path& file) {

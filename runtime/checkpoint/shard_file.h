@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/checksum.h"
+#include "base/files.h"
 #include "chip/shape.h"
 
 // A safetensors file whose tensors are blocks of larger arrays. Each is called after its array and
@@ -28,6 +30,25 @@ struct FileSum {
 
   bool operator==(const FileSum&) const = default;
   void serialize(auto& archive) { archive(name, bytes, checksum); }
+};
+
+// For blocks whose data come one after the other. It throws std::system_error.
+class BlockWriter {
+ public:
+  BlockWriter(const std::filesystem::path& file, const std::vector<Block>& blocks);
+
+  // The data of the next block.
+  void append(const std::byte* data);
+  FileSum finish();
+
+ private:
+  void write(std::string_view bytes);
+
+  OutputFile output_;
+  FileSum sum_;
+  Checksum checksum_;
+  std::vector<size_t> sizes_;
+  size_t written_ = 0;
 };
 
 // These throw std::system_error.

@@ -33,4 +33,10 @@ std::vector<std::optional<ChipId>> StateArray::sources(int chips,
   return sources;
 }
 
+std::vector<ChipId> StateArray::sources_among(std::vector<ChipId> some, int chips) const {
+  const std::vector<std::optional<ChipId>> all = sources(chips);
+  std::erase_if(some, [&](ChipId chip) { return all[chip.value] != chip; });
+  return some;
+}
+
 }  // namespace podemu

@@ -37,6 +37,9 @@ struct StateArray {
   // For each chip, the first that has the same blocks and is not `lost`, if any is.
   std::vector<std::optional<ChipId>> sources(int chips, const std::vector<ChipId>& lost = {}) const;
 
+  // Those of `some` that are their own source, and so save their blocks.
+  std::vector<ChipId> sources_among(std::vector<ChipId> some, int chips) const;
+
   void serialize(auto& archive) { archive(parameter, shard, sharding); }
 };
 

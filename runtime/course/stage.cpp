@@ -100,6 +100,15 @@ Picoseconds Stage::healthy_step_time() const {
   return *healthy_step_time_;
 }
 
+LinkBytes Stage::healthy_step_bytes() const {
+  const std::shared_ptr<const PricedFabric> fabric = pricer_.fabric({});
+  LinkBytes bytes(topology_);
+  for (const Step& op : step_.steps) {
+    if (op.communicates()) bytes.add(fabric->prices[op.schedule_number].bytes);
+  }
+  return bytes;
+}
+
 std::optional<std::string> Stage::lost_array(const std::vector<ChipId>& chips) const {
   std::set<std::vector<std::shared_ptr<const Split>>> tried;
   for (const StateArray& array : arrays_) {

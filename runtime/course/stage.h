@@ -26,6 +26,7 @@ class Stage {
   // It keeps what it has solved, for the next timeline.
   StepPricer& pricer() const { return pricer_; }
   Picoseconds healthy_step_time() const;
+  LinkBytes healthy_step_bytes() const;
 
   // What the steps change. `start` gives the rest of the state again at any time.
   const std::vector<StateArray>& arrays() const { return arrays_; }

@@ -1,11 +1,12 @@
 #include "runtime/exec/chip_process.h"
 
 #include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <future>
 
 #include "base/errors.h"
-#include "chip/host_cpu.h"
+#include "base/text.h"
 #include "chip/mxu/host_gemm.h"
 #include "runtime/exec/chip_process_slice.h"
 
@@ -13,16 +14,27 @@ namespace podemu {
 
 using namespace std::chrono_literals;
 
+namespace {
+
 constexpr auto kLongProgram = 30ms;
 constexpr auto kPauseCheckInterval = 5ms;
 
-ChipProcess::ChipProcess(World& world, std::chrono::milliseconds patience)
+// Other hosts may not have seen the job's file.
+std::chrono::milliseconds patience_of_lead(World& world, std::chrono::milliseconds own) {
+  const int64_t offer = world.process() == 0 ? std::min<int64_t>(own.count(), INT_MAX) : INT_MAX;
+  return std::chrono::milliseconds(world.minimum(static_cast<int>(offer)));
+}
+
+}  // namespace
+
+ChipProcess::ChipProcess(World& world, std::chrono::milliseconds patience, bool has_chips)
     : world_(world),
       doorbell_(*world.doorbell(world.process())),
-      watchdog_(world, patience,
-                {[this] { return pulse(); }, [this](int process) { return describe(process); }}) {
-  limit_instruction_set(
-      static_cast<InstructionSet>(world.minimum(static_cast<int>(best_instruction_set()))));
+      watchdog_(world, patience_of_lead(world, patience),
+                {[this] { return pulse(); }, [this](int process) { return describe(process); }}),
+      instruction_set_(static_cast<InstructionSet>(world.minimum(
+          static_cast<int>(has_chips ? best_instruction_set() : allowed_instruction_set())))) {
+  limit_instruction_set(instruction_set_);
   if (std::getenv("PODEMU_PROFILE") != nullptr) start_gemm_timer();
 }
 
@@ -53,7 +65,7 @@ bool ChipProcess::exchange_messages() {
   bool exchanged = false;
   while (std::optional<Message> message = world_.receive()) {
     exchanged = exchanged || message->channel != Channel::Heartbeat;
-    if (message->channel == Channel::Packet) {
+    if (message->channel == Channel::Packets) {
       has_advanced_ = true;
       slice_->transport.accept(std::move(message->bytes));
     } else if (message->channel == Channel::Heartbeat) {
@@ -68,8 +80,10 @@ bool ChipProcess::exchange_messages() {
   }
   watchdog_.tick();
   check_for_pause();
-  return (slice_ && slice_->transport.flush()) || exchanged;
+  return flush_packets(false) || exchanged;
 }
+
+bool ChipProcess::flush_packets(bool is_idle) { return slice_ && slice_->transport.flush(is_idle); }
 
 void ChipProcess::set_pause_check(std::function<bool()> is_wanted) {
   is_pause_wanted_ = std::move(is_wanted);
@@ -77,7 +91,7 @@ void ChipProcess::set_pause_check(std::function<bool()> is_wanted) {
 }
 
 void ChipProcess::check_for_pause() {
-  if (!is_pause_wanted_ || unfinished_chips_ == 0 || is_pausing_ ||
+  if (!is_pause_wanted_ || (unfinished_chips_ == 0 && !slice_->seats.empty()) || is_pausing_ ||
       Clock::now() < next_pause_check_)
     return;
   next_pause_check_ = Clock::now() + kPauseCheckInterval;
@@ -91,10 +105,10 @@ void ChipProcess::serve_until(const std::function<bool()>& is_over, Clock::time_
   for (Clock::time_point idle_since = Clock::now();;) {
     const uint32_t seen = doorbell_.rings();
     const bool exchanged = exchange_messages();
-    if (is_over()) return;
-    const bool worked = (pool_ && pool_->work_once()) || exchanged;
+    if (is_over()) break;
+    const bool worked = (pool_ && pool_->work_once()) || flush_packets(true) || exchanged;
     const Clock::time_point now = Clock::now();
-    if (now >= end) return;
+    if (now >= end) break;
     if (worked) {
       idle_since = now;
       continue;
@@ -109,6 +123,7 @@ void ChipProcess::serve_until(const std::function<bool()>& is_over, Clock::time_
       doorbell_.wait(seen, timeout);
     }
   }
+  flush_packets(true);
 }
 
 Message ChipProcess::next_message() {
@@ -146,15 +161,14 @@ Watchdog::Pulse ChipProcess::pulse() {
 }
 
 std::string ChipProcess::describe(int process) const {
-  if (!slice_) return fmt::format("process {}", process);
-  const Placement& placement = slice_->transport.placement();
-  const int first = placement.first_chip(process);
-  const int last = placement.first_chip(process + 1) - 1;
-  const Topology& topology = slice_->topology;
-  if (first == last)
-    return fmt::format("process {} (chip {})", process, topology.describe(ChipId{first}));
-  return fmt::format("process {} (chips {} to {})", process, topology.describe(ChipId{first}),
-                     topology.describe(ChipId{last}));
+  std::string text = fmt::format("process {}", process);
+  if (world_.spans_hosts()) text += " on " + world_.host_name(process);
+  if (!slice_) return text;
+  const std::vector<ChipId>& chips = slice_->transport.placement().chips_of(process);
+  if (chips.empty()) return text + " (the lead)";
+  const std::string first = slice_->topology.describe(chips.front());
+  if (chips.size() == 1) return fmt::format("{} (chip {})", text, first);
+  return fmt::format("{} ({}, from {})", text, counted(std::ssize(chips), "chip"), first);
 }
 
 void serve_chips(World& world, std::chrono::milliseconds patience) {

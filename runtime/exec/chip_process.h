@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "chip/host_cpu.h"
 #include "runtime/exec/chip.h"
 #include "runtime/exec/commands.h"
 #include "runtime/exec/watchdog.h"
@@ -20,8 +21,9 @@ class ChipProcess {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // All processes make theirs together, and so agree on an instruction set.
-  ChipProcess(World& world, std::chrono::milliseconds patience);
+  // All processes make theirs together, and so agree on an instruction set, and on the lead's
+  // patience. The CPU of a process without chips does not count.
+  ChipProcess(World& world, std::chrono::milliseconds patience, bool has_chips = true);
   ~ChipProcess();
 
   Reply perform(const Command& command);
@@ -38,6 +40,7 @@ class ChipProcess {
   // soon as their chips have ended the kernel in hand.
   void set_pause_check(std::function<bool()> is_wanted);
 
+  InstructionSet instruction_set() const { return instruction_set_; }
   Watchdog& watchdog() { return watchdog_; }
   const Executable& executable(int program) const { return programs_.at(program); }
 
@@ -56,6 +59,7 @@ class ChipProcess {
   Reply run(const command::Hash& order);
   Reply run(const command::Save& order);
   Reply run(const command::Restore& order);
+  Reply run(const command::Look& order);
   Reply run(const command::Wipe& order);
   Reply run(const command::Measure& order);
   static Reply run(const command::Quit& /*order*/) { return {}; }
@@ -65,6 +69,7 @@ class ChipProcess {
   void for_each_chip(const std::function<void(Chip& chip, int64_t number)>& task);
   Chip* own_chip(ChipId chip) const;
   bool exchange_messages();
+  bool flush_packets(bool is_idle);
   void check_for_pause();
   bool resume_a_chip(int thread);
   Watchdog::Pulse pulse();
@@ -73,6 +78,7 @@ class ChipProcess {
   World& world_;
   Doorbell& doorbell_;
   Watchdog watchdog_;
+  InstructionSet instruction_set_;
   std::deque<Message> inbox_;
   std::deque<Executable> programs_;
   std::unique_ptr<Slice> slice_;

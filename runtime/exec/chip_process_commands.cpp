@@ -14,19 +14,23 @@ Reply ChipProcess::perform(const Command& command) {
 }
 
 Reply ChipProcess::run(const command::Start& order) {
-  const CoreShare share = CoreShare::among(static_cast<int>(world_.neighbours().size()));
+  int64_t chips = 0;
+  int working = 0;
+  for (const int neighbour : world_.neighbours()) {
+    chips += std::ssize(order.placement.chips_of(neighbour));
+    working += order.placement.chips_of(neighbour).empty() ? 0 : 1;
+  }
+  const CoreShare share =
+      order.placement.chips_of(world_.process()).empty() ? CoreShare{} : CoreShare::among(working);
   pool_.reset();
   programs_.clear();
-  slice_ = std::make_unique<Slice>(world_, order.topology, share.threads);
+  slice_ = std::make_unique<Slice>(world_, order, share.threads);
   pool_ = std::make_unique<WorkerPool>(
       share, doorbell_,
       WorkerPool::Duties{[this](int thread) { return resume_a_chip(thread); },
                          [this] { exchange_messages(); }});
-  if (world_.process() != world_.neighbours().front()) return {};
-  int64_t chips = 0;
-  for (const int neighbour : world_.neighbours())
-    chips += slice_->transport.placement().chips_of(neighbour);
-  return {.host = HostShare::here(chips, std::ssize(world_.neighbours()), true)};
+  if (world_.process() != world_.neighbours().front() || chips == 0) return {};
+  return {.host = HostShare::here(chips, working, true)};
 }
 
 Reply ChipProcess::run(const command::Load& order) {
@@ -35,7 +39,7 @@ Reply ChipProcess::run(const command::Load& order) {
   slice_->transport.reserve(executable.arena_size);
   for_each_chip([&](Chip& chip, int64_t /*number*/) { chip.make_room(executable); });
   for (const Step& step : executable.steps) {
-    if (step.kernel) step.kernel->prepare();
+    if (step.kernel && !slice_->seats.empty()) step.kernel->prepare();
     exchange_messages();
   }
   return {};
@@ -48,7 +52,7 @@ Reply ChipProcess::run(const command::PutZeros& order) {
 
 Reply ChipProcess::run(const command::Put& order) {
   for (size_t i = 0; i < order.values.size(); ++i)
-    own_chip({order.first.value + static_cast<int>(i)})->put(order.handle, order.values[i]);
+    own_chip(order.chips[i])->put(order.handle, order.values[i]);
   return {};
 }
 
@@ -89,7 +93,11 @@ Reply ChipProcess::run(const command::Continue& order) {
 }
 
 Reply ChipProcess::run(const command::Get& order) {
-  return {.value = own_chip(order.chip)->get(order.handle)};
+  Reply reply;
+  for (const ChipId id : order.chips) {
+    if (const Chip* chip = own_chip(id)) reply.values.push_back(chip->get(order.handle));
+  }
+  return reply;
 }
 
 Reply ChipProcess::run(const command::Free& order) {
@@ -109,11 +117,11 @@ Reply ChipProcess::run(const command::Save& order) {
   idle_during([&] {
     std::vector<Block> blocks;
     for (const StateArray& array : order.arrays) {
-      const auto sources = array.sources(slice_->topology.chips());
-      for (const Slice::Seat& seat : slice_->seats) {
-        if (sources[seat.id.value] != seat.id) continue;
-        blocks.push_back({array.sharding.name, array.origin(seat.id), array.shard,
-                          seat.chip.data(order.state[array.parameter])});
+      for (const ChipId chip :
+           array.sources_among(slice_->transport.placement().chips_of(world_.process()),
+                               slice_->topology.chips())) {
+        blocks.push_back({array.sharding.name, array.origin(chip), array.shard,
+                          own_chip(chip)->data(order.state[array.parameter])});
       }
     }
     const std::string name = fmt::format("shard-{:04}.safetensors", world_.process());
@@ -139,6 +147,13 @@ Reply ChipProcess::run(const command::Restore& order) {
   return {};
 }
 
+Reply ChipProcess::run(const command::Look& order) {
+  Reply reply;
+  std::error_code unreadable;
+  idle_during([&] { reply.sees_file = std::filesystem::exists(order.file, unreadable); });
+  return reply;
+}
+
 Reply ChipProcess::run(const command::Wipe& order) {
   for (const ChipId id : order.chips) {
     if (Chip* chip = own_chip(id)) chip->wipe();
@@ -147,8 +162,9 @@ Reply ChipProcess::run(const command::Wipe& order) {
 }
 
 Chip* ChipProcess::own_chip(ChipId chip) const {
-  const int seat = chip.value - slice_->seats.front().id.value;
-  return seat >= 0 && seat < std::ssize(slice_->seats) ? &slice_->seats[seat].chip : nullptr;
+  const Placement& placement = slice_->transport.placement();
+  const bool is_own = placement.process_of(chip) == world_.process();
+  return is_own ? &slice_->seats[placement.seat_of(chip)].chip : nullptr;
 }
 
 Reply ChipProcess::run(const command::Measure& /*order*/) {

@@ -14,12 +14,10 @@ struct ChipProcess::Slice {
     std::mutex running;
   };
 
-  Slice(World& world, Topology wiring, int threads)
-      : topology(std::move(wiring)), transport(world, topology), cursors(threads) {
-    const Placement& placement = transport.placement();
-    for (int i = 0; i < placement.chips_of(world.process()); ++i) {
-      seats.emplace_back(ChipId{placement.first_chip(world.process()) + i}, transport);
-    }
+  Slice(World& world, const command::Start& order, int threads)
+      : topology(order.topology), transport(world, topology, order.placement), cursors(threads) {
+    for (const ChipId chip : order.placement.chips_of(world.process()))
+      seats.emplace_back(chip, transport);
     for (int thread = 0; thread < threads; ++thread)
       cursors[thread] = seats.size() * thread / threads;
   }

@@ -28,7 +28,8 @@ namespace command {
 // Given again, it starts the chips afresh on another wiring.
 struct Start {
   Topology topology;
-  void serialize(auto& archive) { archive(topology); }
+  Placement placement;
+  void serialize(auto& archive) { archive(topology, placement); }
 };
 
 // The states of the fabric for the programs that follow. Only the lead solves for routes.
@@ -46,9 +47,9 @@ struct Load {
 
 struct Put {
   Handle handle;
-  ChipId first;
-  std::vector<Tensor> values;  // For that chip and those after it, all of this process.
-  void serialize(auto& archive) { archive(handle, first, values); }
+  std::vector<ChipId> chips;  // All of this process.
+  std::vector<Tensor> values;
+  void serialize(auto& archive) { archive(handle, chips, values); }
 };
 
 struct PutZeros {
@@ -73,10 +74,11 @@ struct Continue {
   void serialize(auto& archive) { archive(steps, itineraries); }
 };
 
+// Each process answers for those chips that it has.
 struct Get {
   Handle handle;
-  ChipId chip;
-  void serialize(auto& archive) { archive(handle, chip); }
+  std::vector<ChipId> chips;
+  void serialize(auto& archive) { archive(handle, chips); }
 };
 
 struct Free {
@@ -103,6 +105,12 @@ struct Restore {
   void serialize(auto& archive) { archive(place, files); }
 };
 
+// Whether this process sees the file.
+struct Look {
+  std::string file;
+  void serialize(auto& archive) { archive(file); }
+};
+
 // These chips lose what is in all their buffers.
 struct Wipe {
   std::vector<ChipId> chips;
@@ -119,10 +127,11 @@ struct Quit {
 
 }  // namespace command
 
+// The fingerprints in checkpoints of users' programs hash a Load, so it must keep its place.
 using Command = std::variant<command::Start, command::LoadTables, command::Load, command::Put,
                              command::PutZeros, command::Execute, command::Continue, command::Get,
                              command::Free, command::Hash, command::Save, command::Restore,
-                             command::Wipe, command::Measure, command::Quit>;
+                             command::Look, command::Wipe, command::Measure, command::Quit>;
 
 // The host's CPU time, for all threads.
 struct CpuTime {
@@ -134,18 +143,19 @@ struct CpuTime {
 
 // Each command fills the part that it has an answer for.
 struct Reply {
-  Tensor value;
+  std::vector<Tensor> values;
   std::vector<uint64_t> hashes;  // By chip.
   Traffic traffic;
   CpuTime cpu;
   std::optional<HostShare> host;  // From the first process of each host.
 
   int64_t steps_begun = 0;  // Of a program, by the chip that is furthest.
+  bool sees_file = false;
   std::optional<FileSum> file;
   std::string file_error;  // A disk that fails need not end the job.
 
   void serialize(auto& archive) {
-    archive(value, hashes, traffic, cpu, host, steps_begun, file, file_error);
+    archive(values, hashes, traffic, cpu, host, steps_begun, sees_file, file, file_error);
   }
 };
 

@@ -3,6 +3,8 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/errors.h"
@@ -11,56 +13,67 @@
 
 namespace podemu {
 
-Pod::Pod(World& world, const Topology& topology, std::chrono::milliseconds patience)
+Pod::Pod(World& world, const Topology& topology, std::chrono::milliseconds patience,
+         const PodLayout& layout)
     : world_(world),
       topology_(topology),
-      placement_{topology.chips(), world.processes()},
-      own_(world, patience) {
-  check(world.processes() <= topology.chips(), "every process has a chip");
-  for (const Reply& reply : ask_all(command::Start{topology})) {
+      lead_has_chips_(layout.lead_has_chips),
+      own_(world, patience, lead_has_chips_) {
+  for (const Reply& reply : start(layout.traffic)) {
     if (reply.host) hosts_.push_back(*reply.host);
   }
 }
 
-void Pod::rewire(const Topology& topology) {
-  if (topology.chips() != placement_.chips)
-    throw BadInput("slice {} does not have {}", topology.name(), counted(placement_.chips, "chip"));
+std::vector<Reply> Pod::start(const LinkBytes& traffic) {
+  std::vector<int> hosts = world_.hosts();
+  if (!lead_has_chips_) hosts[0] = Placement::kNoChips;
+  placement_ = Placement(topology_, hosts, traffic);
+  return ask_all(command::Start{topology_, placement_});
+}
+
+void Pod::rewire(const Topology& topology, const LinkBytes& traffic) {
+  if (topology.chips() != topology_.chips())
+    throw BadInput("slice {} does not have {}", topology.name(),
+                   counted(topology_.chips(), "chip"));
   topology_ = topology;
   programs_ = 0;
   shapes_.clear();
   healthy_.reset();
   loaded_.clear();
-  ask_all(command::Start{topology});
+  start(traffic);
 }
 
 Pod::~Pod() { ask_all(command::Quit{}); }
 
 std::vector<Reply> Pod::ask_all(const Command& command) {
-  const std::string bytes = world_.processes() > 1 ? encode(command) : "";
-  for (int process = 1; process < world_.processes(); ++process)
-    world_.send({process, Channel::Command, bytes});
+  std::vector<int> all(world_.processes());
+  std::iota(all.begin(), all.end(), 0);
+  return ask(all, command);
+}
+
+std::vector<Reply> Pod::ask(const std::vector<int>& processes, const Command& command) {
+  const int64_t others = std::ssize(processes) - std::ranges::count(processes, 0);
+  const std::string bytes = others > 0 ? encode(command) : "";
+  for (const int process : processes) {
+    if (process != 0) world_.send({process, Channel::Command, bytes});
+  }
   own_.watchdog().set_waiting(true);
   std::vector<Reply> replies(world_.processes());
   try {
-    replies[0] = own_.perform(command);
+    if (others < std::ssize(processes)) replies[0] = own_.perform(command);
   } catch (const std::exception& error) {
     own_.set_pause_check({});
+    own_.watchdog().set_waiting(false);
     // The others are in the middle of this command, and would never reach the next.
-    if (world_.processes() > 1) abandon_job(error.what());
+    if (others > 0) abandon_job(error.what());
     throw;
   }
-  for (int answered = 1; answered < world_.processes(); ++answered) {
+  for (int answered = 0; answered < others; ++answered) {
     Message message = own_.next_message();
     replies[message.process] = decode_reply(std::move(message.bytes));
   }
   own_.watchdog().set_waiting(false);
   return replies;
-}
-
-Reply Pod::ask(int process, const Command& command) {
-  if (process == 0) return own_.perform(command);
-  world_.send({process, Channel::Command, encode(command)});
-  return decode_reply(own_.next_message().bytes);
 }
 
 const Shape& Pod::shape_of(Handle handle) const {
@@ -84,18 +97,28 @@ Handle Pod::put(const std::vector<Tensor>& values) {
   const auto is_sound = [&](const Tensor& value) {
     return value.shape == values[0].shape && std::ssize(value.data) == value.shape.bytes().count;
   };
-  if (std::ssize(values) != placement_.chips || !std::ranges::all_of(values, is_sound)) {
+  if (std::ssize(values) != topology_.chips() || !std::ranges::all_of(values, is_sound)) {
     throw BadInput("put needs {}, one for each chip, all of one shape",
-                   counted(placement_.chips, "tensor"));
+                   counted(topology_.chips(), "tensor"));
   }
   const Handle handle = new_handle(values[0].shape);
   for (int process = 0; process < world_.processes(); ++process) {
-    const auto first = values.begin() + placement_.first_chip(process);
-    ask(process, command::Put{handle,
-                              {placement_.first_chip(process)},
-                              {first, first + placement_.chips_of(process)}});
+    std::vector<Tensor> share;
+    for (const ChipId chip : placement_.chips_of(process)) share.push_back(values[chip.value]);
+    put(handle, placement_.chips_of(process), std::move(share));
   }
   return handle;
+}
+
+void Pod::put(Handle handle, const std::vector<ChipId>& chips, std::vector<Tensor> values) {
+  std::map<int, command::Put> orders;
+  for (size_t i = 0; i < chips.size(); ++i) {
+    command::Put& order = orders[placement_.process_of(chips[i])];
+    order.handle = handle;
+    order.chips.push_back(chips[i]);
+    order.values.push_back(std::move(values[i]));
+  }
+  for (auto& [process, order] : orders) ask({process}, std::move(order));
 }
 
 Handle Pod::put_zeros(const Shape& shape) {
@@ -106,23 +129,29 @@ Handle Pod::put_zeros(const Shape& shape) {
 
 Tensor Pod::get(Handle handle, ChipId chip) {
   shape_of(handle);
-  if (chip.value < 0 || chip.value >= placement_.chips) {
-    throw BadInput("there is no chip {}; the slice has {}", chip.value, placement_.chips);
+  if (chip.value < 0 || chip.value >= topology_.chips()) {
+    throw BadInput("there is no chip {}; the slice has {}", chip.value, topology_.chips());
   }
-  return ask(placement_.process_of(chip), command::Get{handle, chip}).value;
+  return std::move(get_from(handle, {chip})[0]);
+}
+
+std::vector<Tensor> Pod::get_from(Handle handle, const std::vector<ChipId>& chips) {
+  std::set<int> processes;
+  for (const ChipId chip : chips) processes.insert(placement_.process_of(chip));
+  std::vector<Reply> replies =
+      ask({processes.begin(), processes.end()}, command::Get{handle, chips});
+  std::vector<Tensor> values;
+  values.reserve(chips.size());
+  std::vector<int> taken(replies.size());
+  for (const ChipId chip : chips) {
+    const int process = placement_.process_of(chip);
+    values.push_back(std::move(replies[process].values[taken[process]++]));
+  }
+  return values;
 }
 
 void Pod::copy(Handle handle, ChipId from, ChipId to) {
-  ask(placement_.process_of(to), command::Put{handle, to, {get(handle, from)}});
-}
-
-std::vector<FileSum> Pod::save(const command::Save& order) {
-  std::vector<FileSum> files;
-  for (const Reply& reply : ask_all(order)) {
-    if (!reply.file_error.empty()) throw JobFailure("{}", reply.file_error);
-    if (reply.file) files.push_back(*reply.file);
-  }
-  return files;
+  put(handle, {to}, get_from(handle, {from}));
 }
 
 void Pod::free(Handle handle) {
@@ -194,9 +223,10 @@ void Pod::load_tables(const Grant& grant) {
 
 std::vector<uint64_t> Pod::hashes(const std::vector<Handle>& handles) {
   for (const Handle handle : handles) shape_of(handle);
-  std::vector<uint64_t> hashes;
-  for (const Reply& reply : ask_all(command::Hash{handles}))
-    hashes.insert(hashes.end(), reply.hashes.begin(), reply.hashes.end());
+  const std::vector<Reply> replies = ask_all(command::Hash{handles});
+  std::vector<uint64_t> hashes(topology_.chips());
+  for (ChipId chip; chip.value < topology_.chips(); ++chip.value)
+    hashes[chip.value] = replies[placement_.process_of(chip)].hashes[placement_.seat_of(chip)];
   return hashes;
 }
 
@@ -210,7 +240,8 @@ PodUsage Pod::usage() {
   PodUsage usage{replies[0].traffic, replies[0].cpu};
   for (const Reply& reply : std::span(replies).subspan(1)) {
     usage.traffic.links.add(reply.traffic.links);
-    for (int chip = 0; chip < placement_.chips; ++chip)
+    usage.traffic.network.add(reply.traffic.network);
+    for (int chip = 0; chip < topology_.chips(); ++chip)
       usage.traffic.relayed[chip] += reply.traffic.relayed[chip];
     usage.cpu.total_seconds += reply.cpu.total_seconds;
     usage.cpu.matrix_seconds += reply.cpu.matrix_seconds;

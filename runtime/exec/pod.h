@@ -13,19 +13,25 @@ struct PodUsage {
   CpuTime cpu;
 };
 
+struct PodLayout {
+  LinkBytes traffic;  // If it is known, the chips are placed so that little of it leaves a host.
+  bool lead_has_chips = true;
+};
+
 // The lead process's way to all chips of a slice, wherever they are. The other processes must be
 // in serve_chips. Each call returns when every chip has done it; misuse throws BadInput.
 class Pod {
  public:
   Pod(World& world, const Topology& topology,
-      std::chrono::milliseconds patience = std::chrono::minutes(1));
+      std::chrono::milliseconds patience = std::chrono::minutes(1), const PodLayout& layout = {});
   ~Pod();
 
   // As they were at the start.
   const std::vector<HostShare>& hosts() const { return hosts_; }
+  InstructionSet instruction_set() const { return own_.instruction_set(); }
 
   // Gives the same chips another wiring. All programs, buffers and counts are gone.
-  void rewire(const Topology& topology);
+  void rewire(const Topology& topology, const LinkBytes& traffic = {});
 
   int load(const Program& program, Precision precision = Precision::Default);
 
@@ -38,9 +44,10 @@ class Pod {
   // These chips lose what is in all their buffers.
   void wipe(const std::vector<ChipId>& chips) { ask_all(command::Wipe{chips}); }
 
-  // Gives the files that were written. Throws JobFailure if one could not be.
+  // The folder is one of the lead's host. Gives the files that were written, and throws
+  // std::runtime_error if one could not be.
   std::vector<FileSum> save(const command::Save& order);
-  void restore(const command::Restore& order) { ask_all(order); }
+  void restore(const command::Restore& order);
 
   // Returns the results. An update keeps its parameter's handle. The others get new handles, or
   // take over the one at their place in `reuse`, if that has their shape.
@@ -61,8 +68,18 @@ class Pod {
   void set_step(std::optional<int64_t> step) { own_.watchdog().set_step(step); }
 
  private:
+  struct Access {
+    std::vector<int> direct;      // The processes that see a folder.
+    std::vector<ChipId> relayed;  // The chips of the others.
+  };
+
+  std::vector<Reply> start(const LinkBytes& traffic);
+  // These give a reply for every process, which is empty if it was not asked.
   std::vector<Reply> ask_all(const Command& command);
-  Reply ask(int process, const Command& command);
+  std::vector<Reply> ask(const std::vector<int>& processes, const Command& command);
+  void put(Handle handle, const std::vector<ChipId>& chips, std::vector<Tensor> values);
+  std::vector<Tensor> get_from(Handle handle, const std::vector<ChipId>& chips);
+  Access access_to(const std::filesystem::path& folder);
   const Shape& shape_of(Handle handle) const;
   Handle new_handle(const Shape& shape);
   void load_tables(const Grant& grant);
@@ -70,6 +87,7 @@ class Pod {
 
   World& world_;
   Topology topology_;
+  bool lead_has_chips_;
   Placement placement_;
   ChipProcess own_;
   std::vector<HostShare> hosts_;

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/errors.h"
-#include "chip/host_cpu.h"
 
 namespace podemu {
 namespace {
@@ -24,14 +23,14 @@ std::map<std::string, Shape> whole_shapes(const Stage& stage) {
 }
 
 // All that decides the last bits, and that a job may change when it resumes.
-std::string sum_order(const Stage& stage) {
+std::string sum_order(const Stage& stage, const Pod& pod) {
   std::map<std::string_view, int> counts;
   for (const Step& step : stage.step().steps) {
     if (step.schedule && runs_on_grid(step.schedule->collective().kind))
       ++counts[name(step.schedule->collective().algorithm)];
   }
   std::string text = fmt::format("{} on {}, {}", stage.workload().summary, stage.topology().name(),
-                                 name(instruction_set_in_use()));
+                                 name(pod.instruction_set()));
   for (const auto& [algorithm, count] : counts) text += fmt::format(", {} by {}", count, algorithm);
   return text;
 }
@@ -41,6 +40,8 @@ std::string sum_order(const Stage& stage) {
 ChipValues::ChipValues(const Job& job, Pod& pod, fs::path folder)
     : job_(job), pod_(pod), path_(std::move(folder)), carried_(job.topology()) {
   facts_.relayed.resize(job.topology().chips());
+  facts_.hosts = pod.hosts();
+  facts_.instruction_set = pod.instruction_set();
   if (std::error_code unreadable; fs::exists(path_, unreadable)) this->folder();
 }
 
@@ -64,6 +65,7 @@ std::optional<Moment> ChipValues::find_checkpoint(int64_t last_step) {
 void ChipValues::count_usage(int sign) {
   const PodUsage usage = pod_.usage();
   carried_.add(usage.traffic.links, sign);
+  facts_.network.add(usage.traffic.network, sign);
   for (size_t chip = 0; chip < facts_.relayed.size(); ++chip)
     facts_.relayed[chip] += usage.traffic.relayed[chip] * sign;
   facts_.step_cpu.total_seconds += usage.cpu.total_seconds * sign;
@@ -72,7 +74,11 @@ void ChipValues::count_usage(int sign) {
 
 void ChipValues::load(const std::shared_ptr<const Stage>& stage) {
   if (stage_ == stage) return;
-  if (stage != job_.stage() || stage_) pod_.rewire(stage->topology());
+  if (stage != job_.stage() || stage_) {
+    LinkBytes traffic;
+    pod_.idle_during([&] { traffic = stage->healthy_step_bytes(); });
+    pod_.rewire(stage->topology(), traffic);
+  }
   stage_ = stage;
   step_program_ = pod_.load(stage->workload().step, job_.options().precision);
   start_program_ = pod_.load(stage->workload().start, job_.options().precision);
@@ -94,11 +100,11 @@ int64_t ChipValues::restore(const std::shared_ptr<const Stage>& stage, int64_t l
   const std::optional<Manifest> manifest = newest(last_step);
   if (manifest) read(*manifest);
   saved_step_ = manifest ? manifest->moment.step : 0;
-  if (is_resuming && manifest && manifest->sum_order != sum_order(*stage)) {
+  if (is_resuming && manifest && manifest->sum_order != sum_order(*stage, pod_)) {
     remarks_.push_back(
         fmt::format("from here on sums have another order, so results agree only within "
                     "rounding.\n  Before: {}\n  Now:    {}",
-                    manifest->sum_order, sum_order(*stage)));
+                    manifest->sum_order, sum_order(*stage, pod_)));
   }
   count_usage(-1);
   return manifest ? manifest->moment.step : 0;
@@ -146,7 +152,7 @@ bool ChipValues::save(const Moment& now) {
   if (now.step == 0) return true;
   require_equal_replicas();
   try {
-    Manifest manifest{job_.fingerprint(), now, sum_order(*stage_), whole_shapes(*stage_)};
+    Manifest manifest{job_.fingerprint(), now, sum_order(*stage_, pod_), whole_shapes(*stage_)};
     const fs::path draft = folder().open_draft();
     manifest.files = pod_.save({draft, stage_->arrays(), state_});
     pod_.idle_during([&] {

@@ -6,6 +6,8 @@
 
 #include "base/errors.h"
 
+#include "base/log.h"
+#include "ocs/rpc/advice.h"
 #include "ocs/rpc/clients.h"
 #include "ocs/rpc/endpoints.h"
 #include "ocs/rpc/server.h"
@@ -33,16 +35,19 @@ Membership::Membership(const Series& jobs, RunOptions options, int processes)
     enrolment.set_is_series(true);
     enrolment.clear_entries();
   }
+  std::string address = options_.controller;
   if (options_.controller.empty()) {
     options_.controller = new_socket();
     parts_->server.emplace(parts_->controller.emplace(Controller::Options{job.options().pod}),
-                           options_.controller);
+                           options_.controller, parse_listen(options_.listen));
+    address = parts_->server->network_address();
   }
   parts_->client = std::make_unique<ControllerClient>(options_.controller);
   if (options_.enrolled_as == 0) {
     const v1::JobNews news = parts_->client->enrol(enrolment);
     options_.enrolled_as = news.job();
     options_.name = news.name();
+    log_line(podctl_advice(address, options_.name));
   }
   if (options_.scratch_dir.empty())
     options_.scratch_dir = parts_->own_scratch = new_scratch_folder();

@@ -141,15 +141,20 @@ void tell_end(JobLink& link, const std::vector<Report>& reports, const std::stri
   return;
 }
 
+int chip_processes(const RunOptions& options) {
+  return launch_rank().processes - (options.lead_has_chips ? 0 : 1);
+}
+
 // None if the job is to be started again.
 std::optional<std::vector<Report>> lead(const Series& jobs, const RunOptions& options, Pod& pod,
                                         JobLink& link, Clock::time_point started) {
   const Topology& topology = jobs.back()->topology();
-  const int processes = launch_rank().processes;
+  const int processes = chip_processes(options);
   const HostNeed need = jobs.back()->stage()->host_need();
   for (const HostShare& host : pod.hosts()) host.require_room(need);
-  log("{} is running on {}: {} in {}", options.name, topology.name(),
-      counted(topology.chips(), "chip"), counted(processes, "process"));
+  log("{} is running on {}: {} in {}{}", options.name, topology.name(),
+      counted(topology.chips(), "chip"), counted(processes, "process"),
+      pod.hosts().size() > 1 ? " on " + counted(std::ssize(pod.hosts()), "host") : "");
   if (!topology.is_real()) log("this is not a slice that a real pod can make");
   if (!options.checkpoint_dir.empty())
     CheckpointFolder(options.checkpoint_dir, jobs[0]->fingerprint());
@@ -190,12 +195,14 @@ std::vector<Report> run(const Series& jobs, const RunOptions& options) {
     return {};
   }
   const Clock::time_point started = Clock::now();
-  const Membership membership(jobs, options, launch_rank().processes);
+  refuse_lone_copies();
+  const Membership membership(jobs, options, chip_processes(options));
   JobLink link(membership.channel());
   std::optional<std::vector<Report>> reports;
   try {
+    const PodLayout layout{jobs.back()->stage()->healthy_step_bytes(), options.lead_has_chips};
     const std::unique_ptr<World> world = join_world(options.hang_timeout);
-    Pod pod(*world, jobs.back()->topology(), options.hang_timeout);
+    Pod pod(*world, jobs.back()->topology(), options.hang_timeout, layout);
     reports = lead(jobs, membership.options(), pod, link, started);
   } catch (const std::exception& error) {
     tell_end(link, {}, error.what());

@@ -15,7 +15,8 @@ struct RunOptions {
   std::string name;                  // For podctl; made up if it is empty.
   std::chrono::nanoseconds pace{0};  // The least host time that a step takes.
   std::chrono::milliseconds hang_timeout = std::chrono::minutes(1);
-  std::filesystem::path controller;  // A socket. Without one, the job has a pod of its own.
+  std::string controller;  // A socket, or HOST:PORT. Without one, the job has a pod of its own.
+  std::string listen = "auto";  // For the controller of that pod, as --listen takes it.
   std::function<bool()> should_stop = [] { return false; };  // Asked between steps.
 
   // The job resumes from here, and leaves a checkpoint as it ends. Otherwise its checkpoints go to
@@ -28,6 +29,7 @@ struct RunOptions {
 
   int enrolled_as = 0;        // If a launcher or `podemu serve` has told the controller of it.
   bool is_submitted = false;  // Then its processes end whenever it has no chips.
+  bool lead_has_chips = true;
 };
 
 // Computes a job on emulated chips: in this process, or in all those that mpirun started, each of

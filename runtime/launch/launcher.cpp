@@ -1,31 +1,33 @@
 #include "runtime/launch/launcher.h"
 
+#include <fmt/ranges.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
-
-#include <fstream>
 #include <thread>
 
-#include "base/child.h"
 #include "base/errors.h"
-#include "base/files.h"
 #include "base/interrupts.h"
 #include "base/log.h"
-
-#include "ici/transport/world.h"
+#include "base/text.h"
+#include "ici/transport/launch_rank.h"
 #include "ocs/serve/handover.h"
 #include "runtime/job/membership.h"
+#include "runtime/launch/lifeline.h"
+#include "runtime/launch/roster.h"
+#include "runtime/launch/shares.h"
 
 namespace podemu {
 namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
+
+constexpr int kGaveUp = 1;
+constexpr int kRefused = 2;
 
 std::atomic<pid_t> suspendable = 0;
 
@@ -36,55 +38,76 @@ void suspend_job(int /*signal*/) {
   kill(suspendable, SIGCONT);
 }
 
-// Ranks that outlive mpirun become our children, and the kernel is killing them.
-void reap_orphans() {
-  for (const auto end = Clock::now() + 5s; Clock::now() < end;) {
-    const pid_t reaped = waitpid(-1, nullptr, WNOHANG);
-    if (reaped < 0) return;
-    if (reaped == 0) std::this_thread::sleep_for(5ms);
-  }
-}
-
 class Launcher {
  public:
-  Launcher(const Series& jobs, const RunOptions& options, int processes)
-      : membership_(jobs, options, processes), channel_(membership_.channel()) {}
+  Launcher(const Series& jobs, const RunOptions& options, const LaunchOptions& how)
+      : how_(how),
+        chips_(jobs.back()->topology().chips()),
+        roster_(how.hostfile.empty() ? std::nullopt
+                                     : std::optional(Roster(how.hostfile, options.hang_timeout))),
+        processes_(how.processes.value_or(roster_ ? roster_->planned_processes(chips_)
+                                                  : default_processes(chips_))),
+        membership_(jobs, options, processes_),
+        channel_(membership_.channel()) {}
 
-  Launched launch(int processes, const std::vector<std::string>& arguments) {
-    const RunOptions& options = membership_.options();
-    const Handover handover{options.controller, options.enrolled_as, options.name,
-                            options.scratch_dir, options.is_submitted};
-    Child mpirun{{"mpirun", "--quiet", "--oversubscribe", "--bind-to", "none", "--host",
-                  "localhost", "-n", std::to_string(processes)},
-                 handover.as_environment()};
-    if (geteuid() == 0) mpirun.words.emplace_back("--allow-run-as-root");
-    mpirun.words.push_back(own_program());
-    mpirun.words.insert(mpirun.words.end(), arguments.begin(), arguments.end());
+  Launched launch() {
     catch_interrupts(false);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    while (true) {
-      log("starting {} processes", processes);
+    call_hosts();
+    while (interrupts() == 0) {
+      if (const auto shortage = roster_ ? roster_->shortage() : std::nullopt) fail(*shortage);
+      const Lifeline lifeline;
       const Descriptor output(memfd_create("report", MFD_CLOEXEC));
+      Child mpirun = next_world(lifeline);
       mpirun.output = output.number();
-      const int status = supervise(mpirun.start());
-      reap_orphans();
-      if (is_over(status)) {
-        std::ifstream printed(output.path());
-        return {status, {std::istreambuf_iterator<char>(printed), {}}};
-      }
+      const pid_t process = mpirun.start();
+      const int status = supervise(process, lifeline);
+      end_session(process);
+      if (is_over(status)) return {status, std::string(*map_file(output.path()))};
     }
+    ask_to_stop();
+    is_over(kInterruptedStatus);
+    return {kInterruptedStatus};
   }
 
  private:
+  Child next_world(const Lifeline& lifeline) const {
+    const RunOptions& options = membership_.options();
+    std::vector<std::string> environment =
+        Handover{options.controller, options.enrolled_as, options.name, options.scratch_dir,
+                 options.is_submitted}
+            .as_environment();
+    std::vector<Crew> crews{{kThisHost, roster_ ? 1 : processes_, how_.arguments}};
+    if (roster_) {
+      std::vector<std::string> shares;
+      for (Crew& crew : roster_->crews(chips_, how_.processes, options.enrolled_as - 1)) {
+        shares.push_back(fmt::format("{} on {}", crew.processes, crew.host));
+        crews.push_back(std::move(crew));
+      }
+      log("starting processes: {}", fmt::join(shares, ", "));
+      for (std::string& variable : roster_->environment())
+        environment.push_back(std::move(variable));
+      environment.push_back(lifeline.as_variable());
+    } else {
+      log("starting {} processes", processes_);
+    }
+    Child mpirun = mpirun_for(crews, environment);
+    set_by_default(mpirun, "orte_execute_quiet", "prte_execute_quiet");
+    return mpirun;
+  }
+
   // On an interrupt, asks the job to stop, then tells mpirun to, then kills it. Returns its status.
-  int supervise(pid_t mpirun) {
+  int supervise(pid_t mpirun, const Lifeline& lifeline) {
+    constexpr auto kRound = 10ms;
+    constexpr auto kTimeToFollowLead = 3s;
     std::optional<Clock::time_point> interrupted;
+    Clock::duration without_lead{};
     bool terminated = false;
     suspendable = mpirun;
     const auto usual_suspend = std::signal(SIGTSTP, suspend_job);
     std::optional<int> status;
-    while (!(status = exit_status(mpirun))) {
-      std::this_thread::sleep_for(10ms);
+    while (!(status = exit_status(mpirun)) && without_lead < kTimeToFollowLead) {
+      std::this_thread::sleep_for(kRound);
+      if (lifeline.was_dropped()) without_lead += kRound;
       if (interrupts() == 0) continue;
       if (!interrupted) {
         interrupted = Clock::now();
@@ -97,7 +120,10 @@ class Launcher {
       if (waited > std::chrono::seconds(3 * kSecondsToStop)) kill(mpirun, SIGKILL);
     }
     std::signal(SIGTSTP, usual_suspend);
-    return terminated ? kInterruptedStatus : *status;
+    if (terminated) return kInterruptedStatus;
+    if (status) return *status;
+    tell({});
+    return news_.has_ended() && news_.error().empty() ? 0 : kGaveUp;
   }
 
   void ask_to_stop() try {
@@ -113,6 +139,25 @@ class Launcher {
     for (v1::JobNews& news : channel_->take_news()) news_ = std::move(news);
   }
 
+  [[noreturn]] void fail(const std::string& why) {
+    v1::JobUpdate update;
+    update.mutable_end()->set_error(why);
+    tell(update);
+    throw JobFailure("{}", why);
+  }
+
+  // Says whether the hosts have changed.
+  bool call_hosts() {
+    return roster_ && roster_->call([this](const std::string& text) {
+      log_line(text);
+      v1::JobUpdate update;
+      v1::Event& event = *update.add_events();
+      event.set_kind("host");
+      event.set_text(text);
+      channel_->post(std::move(update));
+    });
+  }
+
   // Otherwise a new world is to go on from the last checkpoint.
   bool is_over(int status) {
     if (status == kInterruptedStatus) {
@@ -124,23 +169,30 @@ class Launcher {
     tell({});
     if (news_.has_ended()) return true;
     v1::JobUpdate update;
-    if (status == Child::kCannotStart) {
-      update.mutable_end()->set_error(
-          "mpirun cannot be started; install Open MPI, or use --processes 1");
-    } else if (status <= 2 && !news_.has_begun()) {
-      update.mutable_end()->set_error(
-          "the job did not start; try `mpirun -n 2 hostname` to see whether MPI works here");
-    } else {
-      update.set_lost(status == 1 ? "its processes gave up"
-                                  : fmt::format("a chip process died ({})", describe_exit(status)));
+    if (status == Child::kCannotStart && !roster_)
+      fail("mpirun cannot be started; install Open MPI, or use --processes 1");
+    if (status <= kRefused && !news_.has_begun()) {
+      if (status == kGaveUp && call_hosts()) return false;
+      const char* why = "the job did not start; `podemu doctor` checks MPI and the hosts";
+      if (status != kRefused) fail(why);
+      update.mutable_end()->set_error(why);
+      tell(update);
+      return true;  // The lead has said why.
     }
+    update.set_lost(status == kGaveUp
+                        ? "its processes gave up"
+                        : fmt::format("a chip process died ({})", describe_exit(status)));
     tell(update);
-    if (status == 2 && update.has_end()) return true;  // The lead has said why.
-    if (!news_.error().empty()) throw JobFailure("{}", news_.error());
     if (!news_.has_ended()) log("{}; the job goes on from its last checkpoint", update.lost());
+    call_hosts();
+    if (!news_.error().empty()) throw JobFailure("{}", news_.error());
     return news_.has_ended();
   }
 
+  const LaunchOptions& how_;
+  int chips_;
+  std::optional<Roster> roster_;
+  int processes_;
   Membership membership_;
   std::unique_ptr<JobChannel> channel_;
   v1::JobNews news_;
@@ -148,20 +200,20 @@ class Launcher {
 
 }  // namespace
 
-int default_processes(const Topology& topology) {
-  constexpr int kMostOnAHost = 64;
-  if (topology.chips() <= kMostOnAHost) return topology.chips();
-  log("{} chips are more than {} for one host, so one process holds them all; see --processes",
-      topology.chips(), kMostOnAHost);
-  return 1;
+int LaunchOptions::processes_for(const Topology& topology) const {
+  if (processes) return *processes;
+  return hostfile.empty() ? default_processes(topology.chips())
+                          : Roster(hostfile, {}).planned_processes(topology.chips());
 }
 
-Launched launch(const Series& jobs, const RunOptions& options, int processes,
-                const std::vector<std::string>& arguments) {
+Launched launch(const Series& jobs, const RunOptions& options, const LaunchOptions& how) {
   const Job& job = *jobs.back();
-  Launcher launcher(jobs, options, processes);
-  HostShare::here(job.topology().chips(), processes, false).require_room(job.stage()->host_need());
-  return launcher.launch(processes, arguments);
+  Launcher launcher(jobs, options, how);
+  if (how.hostfile.empty()) {
+    HostShare::here(job.topology().chips(), how.processes_for(job.topology()), false)
+        .require_room(job.stage()->host_need());
+  }
+  return launcher.launch();
 }
 
 void adopt_launcher(RunOptions& options) {
@@ -172,7 +224,13 @@ void adopt_launcher(RunOptions& options) {
   options.name = handover->name;
   options.scratch_dir = handover->scratch;
   options.is_submitted = handover->is_submitted;
+  options.lead_has_chips = !Lifeline::take_up();
   if (launch_rank().by_launcher) prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+void follow_launched_lead(std::chrono::milliseconds hang_timeout) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  follow_lead({.hang_timeout = hang_timeout});
 }
 
 }  // namespace podemu

@@ -103,6 +103,11 @@ std::string to_text(const Report& report) {
   rows.add("digest", run.digest + (run.was_checked ? "; every element checked" : ""));
   rows.add("host", fmt::format("{}, {} a step, {:.2f} s in all", counted(run.processes, "process"),
                                to_string(from_seconds(run.host_step_seconds)), run.host_seconds));
+  if (run.hosts.size() > 1) {
+    rows.add("network", fmt::format("{} between {}, in {}", to_string(run.network.bytes),
+                                    counted(std::ssize(run.hosts), "host"),
+                                    counted(run.network.messages, "message")));
+  }
   return rows.text;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "chip/host_cpu.h"
 #include "runtime/course/incident.h"
 #include "runtime/exec/commands.h"
 #include "runtime/job/workload.h"
@@ -22,6 +23,9 @@ struct RunFacts {
   double host_step_seconds = 0;  // The median.
   CpuTime step_cpu;              // Over all steps and processes.
   std::vector<Bytes> relayed;    // By chip.
+  std::vector<HostShare> hosts;
+  NetworkUse network;
+  InstructionSet instruction_set{};
 };
 
 // Of the last step of a workload that is one collective.

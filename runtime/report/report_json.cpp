@@ -18,6 +18,12 @@ void add_run_facts(const Report& report, const RunFacts& run, Json& json) {
   json["host_cpu_seconds"] = run.step_cpu.total_seconds;
   if (run.step_cpu.matrix_seconds > 0)
     json["host_matrix_cpu_seconds"] = run.step_cpu.matrix_seconds;
+  json["instruction_set"] = name(run.instruction_set);
+  for (const HostShare& host : run.hosts)
+    json["hosts"].push_back({{"name", host.name}, {"chips", host.chips}});
+  json["network_bytes"] = run.network.bytes.count;
+  json["network_packets"] = run.network.packets;
+  json["network_messages"] = run.network.messages;
   Json& relayed = json["relayed_bytes"] = Json::object();
   for (ChipId chip; chip.value < std::ssize(run.relayed); ++chip.value) {
     if (run.relayed[chip.value].count > 0)

@@ -1,7 +1,8 @@
 import os
 
 import pytest
-from harness import Serving, Session
+from harness import Serving, Session, in_namespaces
+from lab import Lab
 
 
 @pytest.fixture
@@ -32,3 +33,12 @@ def serve(session):
 def as_root():
     if os.geteuid() != 0:
         pytest.skip("acting as another user needs root")
+
+
+@pytest.fixture
+def lab(session, as_root):
+    """A login node, with no hosts yet."""
+    in_namespaces("--net", "--uts", "--mount", "--ipc", "--pid", "--fork")
+    made = Lab(session)
+    yield made
+    made.close()

@@ -51,6 +51,7 @@ class Session:
         self.folder = folder
         self.mark = uuid.uuid4().hex
         self.started = []
+        self.prefix = []  # Of every command, to run it on another host.
         self.env = {
             **os.environ,
             "PATH": f"{BIN}:{os.environ['PATH']}:/usr/sbin",
@@ -61,7 +62,7 @@ class Session:
 
     def run(self, line, status=0):
         done = subprocess.run(
-            shlex.split(line),
+            self.prefix + shlex.split(line),
             env=self.env,
             capture_output=True,
             text=True,
@@ -89,7 +90,7 @@ class Session:
         out, err = (self.folder / f"{len(self.started)}.{name}" for name in ("out", "err"))
         with out.open("w") as stdout, err.open("w") as stderr:
             process = subprocess.Popen(
-                shlex.split(line),
+                self.prefix + shlex.split(line),
                 env=self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace podemu {
+
+struct ListedHost {
+  std::string name;  // As ssh takes it.
+  int slots = 0;     // Its weight. Zero if none is given.
+};
+
+// Open MPI's format, MPICH's, or a batch system's list of nodes; docs/cluster.md has them. A line
+// `dns:NAME` gives the addresses that NAME has now, which may be none. Throws BadInput.
+std::vector<ListedHost> read_hostfile(const std::filesystem::path& file);
+
+}  // namespace podemu
