@@ -55,7 +55,7 @@ std::optional<int> exit_status(pid_t child) {
 }
 
 std::string describe_exit(int status) {
-  return status > kSignalled ? fmt::format("signal {}", status - kSignalled)
+  return status > kSignalled && status < kSignalled + NSIG ? fmt::format("signal {}", status - kSignalled)
                              : fmt::format("status {}", status);
 }
 

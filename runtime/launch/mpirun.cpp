@@ -78,6 +78,8 @@ Child mpirun_for(const std::vector<Crew>& crews, std::vector<std::string> enviro
   // Hosts are called by the names that the user gave, and only this one needs to reach them by ssh.
   set_by_default(mpirun, "orte_keep_fqdn_hostnames", "prte_keep_fqdn_hostnames");
   set_by_default(mpirun, "plm_rsh_no_tree_spawn", "plm_ssh_no_tree_spawn");
+  // Open MPI 4's usual way to abbreviate lists of hosts fails on many names.
+  if (std::getenv("OMPI_MCA_regx") == nullptr) mpirun.environment.emplace_back("OMPI_MCA_regx=naive");
   return mpirun;
 }
 

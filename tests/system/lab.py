@@ -112,7 +112,7 @@ class Lab:
 
     def cut(self, name):
         """Its packets vanish, with no word to either end."""
-        self.on("login", f"ip link set {name} nomaster")
+        self.on("login", f"bridge link set dev {name} state 0")
 
     def part(self, one, other):
         """These two cannot reach each other, and all else works."""

@@ -179,7 +179,7 @@ def test_a_live_fault_reaches_a_long_step_on_other_hosts(session, lab):
     report = job.report()
     replay = " ".join(report["replay"])
     assert "@t=" in replay
-    assert alone(session, f"{flags} {replay}")["report_digest"] == report["report_digest"]
+    assert alone(session, f"{flags} --steps {report['steps']} {replay}")["report_digest"] == report["report_digest"]
 
 
 @pytest.mark.parametrize("shares_files", [True, False])
