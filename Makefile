@@ -1,13 +1,12 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
 
-PACKAGES = g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin libgrpc++-dev \
-  libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libdnnl-dev libhwy-dev libspdlog-dev \
-  libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libcereal-dev \
-  libcsv-dev coinor-libcbc-dev liblapack-dev libblas-dev libbz2-dev zlib1g-dev \
-  libsqlitecpp-dev libsqlite3-dev libyaml-cpp-dev libssl-dev  \
-  python3-grpcio doctest-dev libsimgrid-dev python3-pytest iproute2
+PACKAGES = $(shell cat cmake/libraries.debian cmake/headers.debian) cmake ninja-build ccache \
+  openmpi-bin protobuf-compiler protobuf-compiler-grpc
+DEB_PACKAGES = dpkg-dev file
+TEST_PACKAGES = $(DEB_PACKAGES) python3-grpcio doctest-dev libsimgrid-dev python3-pytest iproute2
 # Earlier versions of clang-tidy also go through the system headers, and take three times as long.
 LINT_PACKAGES = clang-format clang-tidy-22 git
 
@@ -19,15 +18,32 @@ PEERS = $(BUILD)/peers
 python_packages = test -f $(1)/ready || { scripts/install-packages python3-venv && \
   /usr/bin/python3 -m venv $(1) && $(1)/bin/pip install --quiet $(2) && touch $(1)/ready; }
 
-.PHONY: all configure demo test bench lint lint-tools format clean
+CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
+  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLAGS) >/dev/null
 
-all: configure
-	@cmake --build $(BUILD) -j $(JOBS) --target podemu podctl regression ring_all_gather
+.PHONY: all programs configure install deb demo test bench lint lint-tools format clean
 
-configure:
+all: programs
+	@cmake --build $(BUILD) -j $(JOBS) --target regression ring_all_gather
+
+programs:
 	@scripts/install-packages $(PACKAGES)
-	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-	  $(CMAKE_FLAGS) >/dev/null
+	@$(CONFIGURE)
+	@cmake --build $(BUILD) -j $(JOBS) --target podemu podctl
+
+# Adds the tests and benchmarks to the build.
+configure:
+	@scripts/install-packages $(PACKAGES) $(TEST_PACKAGES)
+	@$(CONFIGURE) -DPODEMU_TESTS=ON
+
+install: programs
+	DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+deb: programs
+	@scripts/install-packages $(DEB_PACKAGES)
+	@rm -rf $(BUILD)/packages
+	cpack --config $(BUILD)/CPackConfig.cmake
+	@rm -rf $(BUILD)/packages/_CPack_Packages
 
 demo: all
 	$(BUILD)/bin/podemu run transformer --slice 4x4x4 --steps 30 --fault link:1,0,0:+y@step=10
@@ -36,7 +52,7 @@ test: configure
 	@cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) --verbose
 
-bench: all
+bench: configure all
 	@cmake --build $(BUILD) --target plan_wiring bare_matmul bare_all_reduce simgrid_all_reduce
 	@$(call python_packages,$(PEERS),jax)
 	PODEMU_BIN=$(BUILD)/bin $(PEERS)/bin/python bench/run.py

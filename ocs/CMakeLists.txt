@@ -8,14 +8,15 @@ foreach(name controller jobs)
 endforeach()
 add_custom_command(
   OUTPUT ${messages}
-  COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR}/rpc --cpp_out ${generated}
-          --grpc_out ${generated} --plugin=protoc-gen-grpc=${GRPC_PLUGIN} ${protos}
+  COMMAND ${PODEMU_PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR}/rpc --cpp_out ${generated}
+          --grpc_out ${generated} --plugin=protoc-gen-grpc=${PODEMU_GRPC_PLUGIN} ${protos}
   DEPENDS ${protos})
 add_library(podemu_messages STATIC ${messages})
-target_include_directories(podemu_messages SYSTEM PUBLIC ${generated})
-target_link_libraries(podemu_messages PUBLIC rpc)
+target_include_directories(podemu_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+target_link_libraries(podemu_messages PUBLIC podemu::rpc)
 target_compile_options(podemu_messages PRIVATE -w -O1)
 
 podemu_layer(ocs BELOW ici)
 target_link_libraries(podemu_ocs PUBLIC podemu_messages
-                      PRIVATE sqlite yaml PkgConfig::XxHash nlohmann_json::nlohmann_json OpenSSL::Crypto)
+                      PRIVATE podemu::sqlite podemu::yaml PkgConfig::podemu_xxhash OpenSSL::Crypto
+                              $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

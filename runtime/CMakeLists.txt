@@ -1,3 +1,3 @@
 podemu_layer(runtime BELOW ocs)
-target_link_libraries(podemu_runtime PRIVATE cereal::cereal nlohmann_json::nlohmann_json
-                      PkgConfig::XxHash highway)
+target_link_libraries(podemu_runtime PRIVATE PkgConfig::podemu_xxhash
+                      "$<BUILD_INTERFACE:cereal::cereal;nlohmann_json::nlohmann_json;podemu::highway>")

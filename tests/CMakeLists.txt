@@ -11,8 +11,10 @@ add_executable(fault_simulator ${sources})
 target_link_libraries(fault_simulator PRIVATE podemu::runtime)
 target_compile_options(fault_simulator PRIVATE -O1)
 
-add_executable(simgrid_replay simgrid_replay.cpp)
-target_link_libraries(simgrid_replay PRIVATE podemu::runtime PkgConfig::SimGrid)
+if(SimGrid_FOUND)
+  add_executable(simgrid_replay simgrid_replay.cpp)
+  target_link_libraries(simgrid_replay PRIVATE podemu::runtime PkgConfig::SimGrid)
+endif()
 
 add_test(NAME core COMMAND core_tests)
 add_test(NAME fault_simulator COMMAND fault_simulator 0 150)
@@ -27,6 +29,6 @@ add_test(NAME pod_on_three_processes
                  $<TARGET_FILE:core_tests> "--test-case=a pod serves commands on handles")
 
 # Debian's pytest belongs to Debian's Python, which need not be the first on the PATH.
-find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+find_program(PYTEST NAMES pytest-3 pytest)
 add_test(NAME system COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/system)
 set_tests_properties(system PROPERTIES ENVIRONMENT PODEMU_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
