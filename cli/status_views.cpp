@@ -1,7 +1,7 @@
 #include "cli/status_views.h"
 
 #include <fmt/chrono.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
