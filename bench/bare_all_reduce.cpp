@@ -1,7 +1,7 @@
 // The peer of `podemu run all-reduce`: MPI's own all-reduce of f32, with no routes and no time.
 // Prints the median seconds of a call.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mpi.h>
 
 #include <algorithm>

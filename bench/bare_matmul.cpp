@@ -1,7 +1,7 @@
 // The peer of `podemu run matmul`: one oneDNN call on all cores, with bf16 operands and an f32
 // result in plain layouts. Prints the median seconds of a call.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <oneapi/dnnl/dnnl.hpp>
 

@@ -1,7 +1,7 @@
 // Prints the seconds that a controller takes to place and wire a whole pod, discovery and preflight
 // included, and then to give it another shape.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 

@@ -1,7 +1,7 @@
 // A one-way ring all-reduce, axis by axis, on SimGrid's own torus with 50 GB/s and 1 us links. It
 // shares no code with podemu. Usage: simgrid_all_reduce SIDE BYTES. Prints the simulated seconds.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <simgrid/s4u.hpp>
 
 #include <string>

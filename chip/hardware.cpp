@@ -1,6 +1,6 @@
 #include "chip/hardware.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <map>

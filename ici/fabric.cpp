@@ -1,6 +1,6 @@
 #include "ici/fabric.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/errors.h"
 #include "ici/balancing/balance.h"

@@ -3,7 +3,7 @@
 // Usage: simgrid_replay free|phases|rounds SLICE COLLECTIVE ALGORITHM BYTES ROUTING [FAULT...]
 // Streams either run free of each other, or all begin each phase or each round together.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <simgrid/s4u.hpp>
 
 #include <map>

@@ -1,6 +1,6 @@
 #include "ici/collectives/collective.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

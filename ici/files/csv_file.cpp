@@ -1,7 +1,7 @@
 #include "ici/files/csv_file.h"
 
 #include <csv.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

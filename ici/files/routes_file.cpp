@@ -1,6 +1,6 @@
 #include "ici/files/routes_file.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

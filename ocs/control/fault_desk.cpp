@@ -1,6 +1,6 @@
 #include "ocs/control/fault_desk.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

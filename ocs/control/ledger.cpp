@@ -1,6 +1,6 @@
 #include "ocs/control/ledger.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chrono>
 

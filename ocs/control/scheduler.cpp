@@ -1,6 +1,6 @@
 #include "ocs/control/scheduler.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <tuple>

@@ -1,6 +1,6 @@
 #include "ocs/drill/expectation.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "ocs/drill/rehearsal.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "ocs/faults/fault.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

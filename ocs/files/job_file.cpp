@@ -1,6 +1,6 @@
 #include "ocs/files/job_file.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

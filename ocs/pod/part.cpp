@@ -1,6 +1,6 @@
 #include "ocs/pod/part.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

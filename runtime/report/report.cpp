@@ -1,6 +1,6 @@
 #include "runtime/report/report.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <limits>

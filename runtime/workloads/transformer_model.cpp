@@ -1,6 +1,6 @@
 #include "runtime/workloads/transformer_model.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <limits>

@@ -1,6 +1,6 @@
 #include "fabric_support.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ici/distances.h"
 #include "ici/switches.h"

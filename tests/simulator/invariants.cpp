@@ -1,6 +1,6 @@
 #include "invariants.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/errors.h"
 #include "simulated_job.h"
