@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ctime>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -181,8 +182,11 @@ std::string event_heading() {
 
 std::string as_text(const v1::Event& event) {
   const int64_t time = event.unix_milliseconds();
-  return event_line(fmt::format("{:%T}.{:03}", fmt::localtime(time / 1000), time % 1000),
-                    event.job(), event.has_step() ? std::to_string(event.step()) : "",
+  const std::time_t whole_seconds = time / 1000;
+  std::tm local{};
+  localtime_r(&whole_seconds, &local);
+  return event_line(fmt::format("{:%T}.{:03}", local, time % 1000), event.job(),
+                    event.has_step() ? std::to_string(event.step()) : "",
                     event.has_emulated_seconds() ? seconds(event.emulated_seconds()) : "",
                     event.kind(), event.text());
 }
