@@ -16,7 +16,7 @@ Value spread_out(Value x, int64_t dim, int64_t start, int64_t step, int64_t size
   Dims dims = x.dims();
   if (step > 1) {
     Dims apart = dims;
-    apart.insert(apart.begin() + dim + 1, 1);
+    apart.insert(apart.begin() + dim + 1, {1});
     x = reshape(x, apart);
     dims[dim] *= step;
     x = reshape(concatenate({x, zeros_along(x, dim + 1, step - 1)}, dim + 1), dims);
