@@ -54,8 +54,8 @@ class Launcher {
     const RunOptions& options = membership_.options();
     const Handover handover{options.controller, options.enrolled_as, options.name,
                             options.scratch_dir, options.is_submitted};
-    Child mpirun{{"mpirun", "--quiet", "--oversubscribe", "--bind-to", "none", "--host",
-                  "localhost", "-n", std::to_string(processes)},
+    Child mpirun{{"mpirun", "--mca", "orte_execute_quiet", "1", "--oversubscribe", "--bind-to",
+                  "none", "--host", "localhost", "-n", std::to_string(processes)},
                  handover.as_environment()};
     if (geteuid() == 0) mpirun.words.emplace_back("--allow-run-as-root");
     mpirun.words.push_back(own_program());
