@@ -8,6 +8,10 @@
 
 // Builds a Program. Every function here checks its operands' shapes, and throws BadInput that names
 // the op and the remedy. Shapes are those on one chip.
+//
+// Ops are scheduled in the order in which they are added, and C++ leaves the order of a call's
+// arguments to the compiler: GCC's differs between x86 and Arm. So for the same emulated time
+// everywhere, let only one argument of a call or an operator add ops, and name the others first.
 
 namespace podemu {
 

@@ -137,8 +137,8 @@ Value Mesh::index(ProgramBuilder& builder, const Axes& axes) const {
   std::vector<double> indices(coordinates_.size());
   for (int chip = 0; chip < std::ssize(indices); ++chip)
     indices[chip] = static_cast<double>(index(ChipId{chip}, axes));
-  return gather(builder.constant(Tensor::of({DType::U32, {std::ssize(indices)}}, indices)),
-                builder.partition_id());
+  const Value own_id = builder.partition_id();
+  return gather(builder.constant(Tensor::of({DType::U32, {std::ssize(indices)}}, indices)), own_id);
 }
 
 std::shared_ptr<const Split> Mesh::split(const Axes& axes) const {

@@ -85,15 +85,17 @@ Program training_step(const TransformerConfig& config, const Mesh& mesh, int chi
   const auto correction = [&](double decay) {
     return 1 / (1 - exponential(convert(steps, DType::F32) * std::log(decay)));
   };
+  const auto blend = [](const Value& moment, const Value& latest, double decay) {
+    const Value fresh = latest * (1 - decay);
+    return moment * decay + fresh;
+  };
   const Value rate = correction(kAdamFirstDecay) * config.learning_rate;
   const Value second_correction = correction(kAdamSecondDecay);
   for (size_t i = 0; i < weights.size(); ++i) {
-    const Value first = moments[2 * i] * kAdamFirstDecay + slopes[i] * (1 - kAdamFirstDecay);
-    const Value second =
-        moments[2 * i + 1] * kAdamSecondDecay + slopes[i] * slopes[i] * (1 - kAdamSecondDecay);
-    builder.update(
-        weights[i],
-        weights[i] - first * rate / (square_root(second * second_correction) + kAdamEpsilon));
+    const Value first = blend(moments[2 * i], slopes[i], kAdamFirstDecay);
+    const Value second = blend(moments[2 * i + 1], slopes[i] * slopes[i], kAdamSecondDecay);
+    const Value spread = square_root(second * second_correction) + kAdamEpsilon;
+    builder.update(weights[i], weights[i] - first * rate / spread);
     builder.update(moments[2 * i], first);
     builder.update(moments[2 * i + 1], second);
   }

@@ -61,8 +61,8 @@ class Forward {
   Value embed(const Value& embedding, const Value& tokens) const {
     Value rows = gather(embedding, tokens);
     if (config_.mesh.tensor == 1) return rows;
-    const Value is_own =
-        less_equal(0, tokens) & less(tokens, static_cast<double>(embedding.dims()[0]));
+    const Value is_before_end = less(tokens, static_cast<double>(embedding.dims()[0]));
+    const Value is_own = less_equal(0, tokens) & is_before_end;
     return all_reduce(select(along_rows(is_own, rows), rows, 0), tensor_);
   }
 
@@ -71,9 +71,8 @@ class Forward {
     const Value scale = in_f32(next_weight());
     const Value wide = in_f32(x);
     const Value mean_square = sum(wide * wide, {2}) * (1.0 / static_cast<double>(config_.d_model));
-    return convert(
-        wide * along_rows(rsqrt(mean_square + kEpsilon), x) * broadcast(scale, x.dims(), {2}),
-        config_.type);
+    const Value scales = broadcast(scale, x.dims(), {2});
+    return convert(wide * along_rows(rsqrt(mean_square + kEpsilon), x) * scales, config_.type);
   }
 
   // [kv head, query position, head of its group, key position]. Head h of H, counted from 1,
@@ -83,16 +82,18 @@ class Forward {
     const int64_t group = config_.heads / config_.kv_heads;
     const int64_t own_kv_heads = config_.kv_heads / config_.mesh.tensor;
     const Shape heads{DType::S32, {own_kv_heads, group}};
-    const Value head =
-        (tensor_index_ * static_cast<double>(own_kv_heads) + builder_.iota(heads, 0)) *
-            static_cast<double>(group) +
-        builder_.iota(heads, 1) + 1;
+    const Value in_group = builder_.iota(heads, 1);
+    const Value own_kv_head = builder_.iota(heads, 0);
+    const Value kv_head = tensor_index_ * static_cast<double>(own_kv_heads) + own_kv_head;
+    const Value head = kv_head * static_cast<double>(group) + in_group + 1;
     const Value slope =
         exponential(in_f32(head) * (-8 * std::numbers::ln2 / static_cast<double>(config_.heads)));
     const Shape pairs{DType::S32, {own_kv_heads, config_.seq, group, config_.seq}};
-    const Value ahead = builder_.iota(pairs, 3) - builder_.iota(pairs, 1);
-    return select(less_equal(ahead, 0), in_f32(ahead) * broadcast(slope, pairs.dims, {0, 2}),
-                  -std::numeric_limits<double>::infinity());
+    const Value query_position = builder_.iota(pairs, 1);
+    const Value ahead = builder_.iota(pairs, 3) - query_position;
+    const Value slopes = broadcast(slope, pairs.dims, {0, 2});
+    const Value penalty = in_f32(ahead) * slopes;
+    return select(less_equal(ahead, 0), penalty, -std::numeric_limits<double>::infinity());
   }
 
   Value attention(const Value& x, const Value& bias) {
@@ -100,8 +101,8 @@ class Forward {
     const Value key = matmul(x, next_weight());    // [sequence, position, kv head, head_dim]
     const Value value = matmul(x, next_weight());
     const Value products = dot(query, key, {{4}, {3}, {0, 2}, {0, 2}}, {DType::F32});
-    const Value scores = products * (1 / std::sqrt(config_.head_dim)) +
-                         broadcast(bias, products.dims(), {1, 2, 3, 4});
+    const Value biases = broadcast(bias, products.dims(), {1, 2, 3, 4});
+    const Value scores = products * (1 / std::sqrt(config_.head_dim)) + biases;
     const Value weights = exponential(
         scores - along_rows(stop_gradient(reduce(Function::Maximum, scores, {4})), scores));
     const Value shares = convert(weights * along_rows(1 / sum(weights, {4}), scores), config_.type);
@@ -124,15 +125,16 @@ class Forward {
       const Value up = in_f32(matmul(x, next_weight()));
       hidden = first * logistic(first) * up;
     }
-    return dot(convert(hidden, config_.type), next_weight(), {{2}, {1}});
+    const Value down = next_weight();
+    return dot(convert(hidden, config_.type), down, {{2}, {1}});
   }
 
   Value cross_entropy(const Value& logits, const Value& targets) const {
     const Value largest = stop_gradient(
         all_reduce(reduce(Function::Maximum, logits, {2}), tensor_, Function::Maximum));
     const Value shifted = logits - along_rows(largest, logits);
-    const Value is_target =
-        equal(builder_.iota({DType::S32, logits.dims()}, 2), along_rows(targets, logits));
+    const Value wanted = along_rows(targets, logits);
+    const Value is_target = equal(builder_.iota({DType::S32, logits.dims()}, 2), wanted);
     const Value chosen = all_reduce(sum(select(is_target, shifted, 0), {2}), tensor_);
     const Value losses = logarithm(all_reduce(sum(exponential(shifted), {2}), tensor_)) - chosen;
     return sum(losses, {0, 1}) * (1.0 / static_cast<double>(losses.shape.elements()));

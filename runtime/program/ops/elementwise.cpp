@@ -24,8 +24,8 @@ std::vector<Value> as_values(const Operand& a, const Operand& b, const Value* fa
 // Where the operands of a maximum or minimum tie, each gets half, as in JAX.
 Value share_of_winner(const Backward& node, size_t which) {
   const Value tied = equal(node.operands[0], node.operands[1]);
-  return select(equal(node.operands[which], node.result),
-                select(tied, node.gradient * 0.5, node.gradient), 0);
+  const Value share = select(tied, node.gradient * 0.5, node.gradient);
+  return select(equal(node.operands[which], node.result), share, 0);
 }
 
 }  // namespace

@@ -106,9 +106,10 @@ Value gather(const Value& table, const Value& indices) {
 // A frequent row sums many gradients, which bf16 would soon stop counting.
 Gradient backward(const op::Gather& /*op*/, const Backward& node, size_t /*which*/) {
   const Value& table = node.operands[0];
+  const Value rows = convert(node.gradient, DType::F32);
+  const Value indices = clamped_rows(node.operands[1], table);
   const Value sums =
-      scatter_add(table.builder->filled({DType::F32, table.dims()}, 0),
-                  clamped_rows(node.operands[1], table), convert(node.gradient, DType::F32));
+      scatter_add(table.builder->filled({DType::F32, table.dims()}, 0), indices, rows);
   return convert(sums, table.type());
 }
 
