@@ -6,9 +6,10 @@ PREFIX ?= /usr/local
 PACKAGES = $(shell cat cmake/libraries.debian cmake/headers.debian) cmake ninja-build ccache \
   openmpi-bin protobuf-compiler protobuf-compiler-grpc
 DEB_PACKAGES = dpkg-dev file
-TEST_PACKAGES = $(DEB_PACKAGES) python3-grpcio doctest-dev libsimgrid-dev python3-pytest iproute2
+TEST_PACKAGES = $(DEB_PACKAGES) python3-grpcio doctest-dev libsimgrid-dev python3-pytest \
+  iproute2 jq
 # Earlier versions of clang-tidy also go through the system headers, and take three times as long.
-LINT_PACKAGES = clang-format clang-tidy-22 git
+LINT_PACKAGES = clang-format clang-tidy-22 shellcheck git
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 TOOLS = $(BUILD)/lint-tools
@@ -52,6 +53,11 @@ test: configure
 	@cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) --verbose
 
+# The slow trials of tests/packages, such as try-arm64.
+try-%: all
+	@scripts/install-packages git jq
+	BUILD=$(BUILD) tests/packages/$*.sh
+
 bench: configure all
 	@cmake --build $(BUILD) --target plan_wiring bare_matmul bare_all_reduce simgrid_all_reduce
 	@$(call python_packages,$(PEERS),jax)
@@ -60,6 +66,7 @@ bench: configure all
 lint: configure lint-tools
 	@cmake --build $(BUILD) -j $(JOBS) --target podemu_messages
 	@clang-format --dry-run --Werror $(SOURCES)
+	shellcheck -x scripts/* tests/packages/*.sh
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/mypy --strict --ignore-missing-imports bench

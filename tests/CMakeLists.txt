@@ -28,6 +28,11 @@ add_test(NAME pod_on_three_processes
          COMMAND ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root --bind-to none -n 3
                  $<TARGET_FILE:core_tests> "--test-case=a pod serves commands on handles")
 
+foreach(trial install deb)
+  add_test(NAME packages_${trial} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packages/${trial}.sh)
+  set_tests_properties(packages_${trial} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR})
+endforeach()
+
 # Debian's pytest belongs to Debian's Python, which need not be the first on the PATH.
 find_program(PYTEST NAMES pytest-3 pytest)
 add_test(NAME system COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/system)
