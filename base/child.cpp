@@ -55,8 +55,9 @@ std::optional<int> exit_status(pid_t child) {
 }
 
 std::string describe_exit(int status) {
-  return status > kSignalled && status < kSignalled + NSIG ? fmt::format("signal {}", status - kSignalled)
-                             : fmt::format("status {}", status);
+  return status > kSignalled && status < kSignalled + NSIG
+             ? fmt::format("signal {}", status - kSignalled)
+             : fmt::format("status {}", status);
 }
 
 std::string complaint_in(const std::filesystem::path& errors) {

@@ -50,8 +50,9 @@ int parse_slots(std::string_view text) {
 ListedHost parse_host(const std::vector<std::string>& words) {
   const size_t start = lowercase(words[0]).starts_with(kGroup) ? kGroup.size() : 0;
   const std::vector<std::string_view> parts = split(std::string_view(words[0]).substr(start), ':');
-  const std::vector<std::string_view> names = split(parts[0], '@');
-  if (parts.size() > 2 || names.size() > 2 || !std::ranges::all_of(names, is_host_name))
+  if (parts[0].find('@') != std::string_view::npos)
+    throw BadInput("a user's name belongs in ~/.ssh/config, since Open MPI fails on it here");
+  if (parts.size() > 2 || !is_host_name(parts[0]))
     throw BadInput("'{}' is not a host's name or IPv4 address", excerpt(words[0]));
   ListedHost host{std::string(start == 0 ? "" : kGroup).append(parts[0]),
                   parts.size() == 2 ? parse_slots(parts[1]) : 0};

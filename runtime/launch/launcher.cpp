@@ -181,7 +181,8 @@ class Launcher {
     }
     update.set_lost(status == kGaveUp
                         ? "its processes gave up"
-                        : fmt::format("a chip process {}died ({})", roster_ ? "or its host " : "", describe_exit(status)));
+                        : fmt::format("a chip process {}died ({})", roster_ ? "or its host " : "",
+                                      describe_exit(status)));
     tell(update);
     if (!news_.has_ended()) log("{}; the job goes on from its last checkpoint", update.lost());
     call_hosts();

@@ -79,7 +79,8 @@ Child mpirun_for(const std::vector<Crew>& crews, std::vector<std::string> enviro
   set_by_default(mpirun, "orte_keep_fqdn_hostnames", "prte_keep_fqdn_hostnames");
   set_by_default(mpirun, "plm_rsh_no_tree_spawn", "plm_ssh_no_tree_spawn");
   // Open MPI 4's usual way to abbreviate lists of hosts fails on many names.
-  if (std::getenv("OMPI_MCA_regx") == nullptr) mpirun.environment.emplace_back("OMPI_MCA_regx=naive");
+  if (std::getenv("OMPI_MCA_regx") == nullptr)
+    mpirun.environment.emplace_back("OMPI_MCA_regx=naive");
   return mpirun;
 }
 
@@ -97,8 +98,8 @@ void end_session(pid_t child) {
 std::string Outcome::complaint() const {
   constexpr size_t kLongest = 200;
   for (const std::string_view line : split(errors, '\n')) {
-    if (line.find_first_not_of('-') != std::string_view::npos && !line.starts_with("Warning:") &&
-        !line.starts_with('@'))
+    if (line.find_first_not_of('-') != std::string_view::npos &&
+        line.find("Warning:") == std::string_view::npos && !line.starts_with('@'))
       return in_ascii(std::string(line.substr(0, kLongest)));
   }
   return status ? describe_exit(*status) : "no answer";

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "base/text.h"
@@ -73,6 +74,25 @@ bool has_user_chosen_networks() {
   });
 }
 
+// A daemon of Open MPI can trip over one that is ending, so a quick failure gets a second try.
+std::vector<Outcome> probe(const std::vector<ListedHost>& listed, std::chrono::milliseconds limit) {
+  std::vector<Outcome> outcomes(listed.size());
+  std::vector<size_t> open(listed.size());
+  std::iota(open.begin(), open.end(), 0);
+  for (int tries = 0; tries < 2; ++tries) {
+    std::vector<Child> calls;
+    calls.reserve(open.size());
+    for (const size_t host : open) calls.push_back(mpirun_for({{listed[host].name, 1, {"probe"}}}));
+    std::vector<Outcome> answers = run_all(calls, limit);
+    for (size_t i = 0; i < open.size(); ++i) outcomes[open[i]] = std::move(answers[i]);
+    std::erase_if(open, [&](size_t host) {
+      return outcomes[host].status.value_or(0) == 0 ||
+             outcomes[host].complaint().starts_with("ssh: ");
+    });
+  }
+  return outcomes;
+}
+
 bool is_same_host(const HostFacts& one, const HostFacts& other) {
   return one.name == other.name && one.interfaces == other.interfaces;
 }
@@ -81,10 +101,7 @@ bool is_same_host(const HostFacts& one, const HostFacts& other) {
 
 std::vector<Host> call_roll(const std::vector<ListedHost>& listed,
                             std::chrono::milliseconds limit) {
-  std::vector<Child> calls;
-  calls.reserve(listed.size());
-  for (const ListedHost& host : listed) calls.push_back(mpirun_for({{host.name, 1, {"probe"}}}));
-  const std::vector<Outcome> outcomes = run_all(calls, limit);
+  const std::vector<Outcome> outcomes = probe(listed, limit);
   const HostFacts own = HostFacts::here();
   std::vector<Host> hosts;
   for (size_t i = 0; i < listed.size(); ++i) {

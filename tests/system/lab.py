@@ -23,6 +23,7 @@ class Lab:
         self.home = Path(session.env["PODEMU_HOME"])
         self.hostfile = session.write("hosts", "".join(f"{name} slots=1\n" for name in HOSTS))
         self.firsts = {}  # The first process of each node, with which all the others end.
+        self.daemons = []
         for folder in (self.folder, self.work, self.home):
             folder.mkdir(exist_ok=True)
         for key in ("host", "user"):
@@ -107,6 +108,10 @@ class Lab:
             self.boot(name, **options)
         return self
 
+    def serve(self, name, line):
+        """Starts a daemon, which ends with the lab."""
+        self.daemons.append(self.session.start(f"{shlex.join(self.prefix(name))} {line}").process)
+
     def kill(self, name):
         os.kill(self.firsts.pop(name), signal.SIGKILL)
 
@@ -124,6 +129,9 @@ class Lab:
         return int(row[9])
 
     def close(self):
-        for first in self.firsts.values():
+        groups = [daemon.pid for daemon in self.daemons] + [self.firsts.pop("login")]
+        for name in list(self.firsts):
+            self.kill(name)
+        for group in groups:
             with contextlib.suppress(ProcessLookupError):
-                (os.killpg if first == self.firsts["login"] else os.kill)(first, signal.SIGKILL)
+                os.killpg(group, signal.SIGKILL)

@@ -50,7 +50,7 @@ def test_three_hosts_give_the_run_of_one(session, lab):
 
 def test_slots_weigh_and_a_large_slice_is_packed_and_batched(session, lab):
     lab.boot_all()
-    hosts = session.write("uneven", "alpha.lab.test slots=2\nroot@beta:1\ngamma\ngamma\nlogin:3")
+    hosts = session.write("uneven", "alpha.lab.test slots=2\nbeta:1\ngamma\ngamma\nlogin:3")
     flags = "all-to-all --slice 4x8x8 --bytes 16KiB"
     report = session.json(f"podemu run {flags} --hostfile {hosts}")
     assert chips_by_host(report) == {"login": 96, "alpha": 64, "beta": 32, "gamma": 64}
@@ -179,7 +179,10 @@ def test_a_live_fault_reaches_a_long_step_on_other_hosts(session, lab):
     report = job.report()
     replay = " ".join(report["replay"])
     assert "@t=" in replay
-    assert alone(session, f"{flags} --steps {report['steps']} {replay}")["report_digest"] == report["report_digest"]
+    assert (
+        alone(session, f"{flags} --steps {report['steps']} {replay}")["report_digest"]
+        == report["report_digest"]
+    )
 
 
 @pytest.mark.parametrize("shares_files", [True, False])

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Runs podemu on Slurm, with a task for each chip. Its arguments are those of `podemu run`:
+#
+#   sbatch job.sbatch
+#   sbatch --nodes 4 --ntasks 64 job.sbatch transformer --slice 4x4x4 --steps 5000
+#
+# Fewer tasks than chips share them. The output file has a podctl line for the login node.
+# If a node fails or the job is preempted, Slurm requeues it, and it resumes from its checkpoints.
+#
+#SBATCH --job-name=podemu
+#SBATCH --ntasks=8
+#SBATCH --output=podemu-%j.out
+#SBATCH --open-mode=append
+#SBATCH --requeue
+set -eu
+
+[ $# -gt 0 ] || set -- transformer --slice 2x2x2 --steps 100
+
+# Later flags win, so yours replace these. The tasks of a node share its cores, and sleep when idle.
+exec srun --mpi=pmix --cpu-bind=none --kill-on-bad-exit "${PODEMU:-podemu}" run \
+  --name "slurm-$SLURM_JOB_ID" --checkpoint-dir "podemu-$SLURM_JOB_ID.checkpoints" "$@"

@@ -1,0 +1,11 @@
+version: 1
+name: train
+workload: transformer
+slice: 4x4x4
+processes: 12
+layers: 1
+seq: 32
+steps: forever
+pace: 1s
+checkpoint-every: 5
+hang-timeout: 20s
