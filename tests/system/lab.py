@@ -1,13 +1,19 @@
-"""A login node and some hosts, each a set of namespaces with its own sshd, on one switch."""
+#!/usr/bin/python3
+"""A login node and some hosts, each a set of namespaces with its own sshd, on one switch.
+
+As a program, it runs its arguments on the login node.
+"""
 
 import contextlib
 import os
 import shlex
 import signal
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
-from harness import eventually
+from harness import BIN, Session, eventually
 
 HOSTS = ("alpha", "beta", "gamma")
 ADDRESSES = {name: f"10.77.0.{number}" for number, name in enumerate(("login", *HOSTS), 1)}
@@ -135,3 +141,12 @@ class Lab:
         for group in groups:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(group, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        user = Session(Path(scratch))
+        user.env["PODEMU_BIN"] = str(BIN)
+        with contextlib.closing(user), contextlib.closing(Lab(user)) as lab:
+            command = [*lab.boot_all().prefix("login"), f"--wdns={Path.cwd()}", *sys.argv[1:]]
+            sys.exit(subprocess.run(command, env=user.env, check=False).returncode)

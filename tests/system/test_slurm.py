@@ -27,6 +27,7 @@ def start_slurm(session, lab, nodes):
         SlurmdParameters=config_overrides
         SchedulerParameters=batch_sched_delay=0,sched_interval=1
         MailProg=/bin/true
+        TmpFS=/run
         KillWait=1
         NodeName={",".join(nodes)} CPUs=8
         PartitionName=all Nodes=ALL Default=YES
@@ -36,7 +37,6 @@ def start_slurm(session, lab, nodes):
     lab.serve("login", "slurmctld -D")
     for name in nodes:
         lab.boot(name, shares_files=True)
-        lab.on(name, "mkdir /run/slurmd")
         lab.serve(name, "env TMPDIR=/run slurmd -D")
     eventually(
         lambda: session.run("sinfo -hNo %t", status=None).stdout.split() == ["idle"] * len(nodes),
