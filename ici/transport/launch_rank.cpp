@@ -29,8 +29,10 @@ bool is_served_by_mpirun() {
 
 }  // namespace
 
+bool is_on_slurm_node() { return !variable("SLURMD_NODENAME").empty(); }
+
 LaunchRank launch_rank() {
-  const bool is_on_a_node = !variable("SLURM_JOB_ID").empty();
+  const bool is_on_a_node = is_on_slurm_node();
   // Open MPI's variables come first, since mpirun may itself run inside a Slurm step.
   if (is_under_open_mpi()) {
     const int processes = count_in("OMPI_COMM_WORLD_SIZE", 1);

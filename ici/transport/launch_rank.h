@@ -12,6 +12,9 @@ struct LaunchRank {
 };
 LaunchRank launch_rank();
 
+// Not so the shell of salloc, which stays on the login node.
+bool is_on_slurm_node();
+
 // Throws BadInput if the launcher is one under which each process would be a job of its own.
 void refuse_lone_copies();
 

@@ -60,10 +60,10 @@ std::vector<ControllerClient> ControllerClient::find_all() {
     const grpc::Status status = client.connection_->operators->DescribePod(&context, request, &pod);
     if (status.ok())
       clients.insert(pod.is_standing() ? clients.begin() + standing++ : clients.end(), client);
-    return status.error_code();
+    return status;
   };
   for (const std::filesystem::path& socket : all_sockets()) {
-    if (ask(socket, Connection::kAnswerTime) == grpc::StatusCode::DEADLINE_EXCEEDED) {
+    if (ask(socket, Connection::kAnswerTime).error_code() == grpc::StatusCode::DEADLINE_EXCEEDED) {
       log("the controller at {} did not answer in {} s; is it suspended?", socket.string(),
           Connection::kAnswerTime.count());
     }
@@ -71,7 +71,11 @@ std::vector<ControllerClient> ControllerClient::find_all() {
   for (const auto& [note, address] : notes_of_other_hosts()) {
     constexpr std::chrono::seconds kTimeForAnotherHost{3};
     try {
-      if (ask(address, kTimeForAnotherHost) == grpc::StatusCode::DEADLINE_EXCEEDED)
+      const grpc::Status status = ask(address, kTimeForAnotherHost);
+      // A batch system kills jobs, which then leave their notes behind.
+      if (std::error_code gone; status.error_message().find("Connection refused") != std::string::npos)
+        std::filesystem::remove(note, gone);
+      if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED)
         log("the controller at {} did not answer; if it has gone, remove {}", address,
             note.string());
     } catch (const BadInput& error) {

@@ -91,7 +91,7 @@ class Launcher {
       log("starting {} processes", processes_);
     }
     Child mpirun = mpirun_for(crews, environment);
-    set_by_default(mpirun, "orte_execute_quiet", "prte_execute_quiet");
+    set_by_default(mpirun, "orte_execute_quiet");
     return mpirun;
   }
 

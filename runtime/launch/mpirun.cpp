@@ -1,19 +1,22 @@
 #include "runtime/launch/mpirun.h"
 
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
-#include <fstream>
+
 #include <list>
 #include <thread>
 
 #include "base/files.h"
 #include "base/interrupts.h"
 #include "base/text.h"
+#include "ici/transport/launch_rank.h"
 
 namespace podemu {
 namespace {
@@ -76,18 +79,25 @@ Child mpirun_for(const std::vector<Crew>& crews, std::vector<std::string> enviro
     words.insert(words.end(), crew.arguments.begin(), crew.arguments.end());
   }
   // Hosts are called by the names that the user gave, and only this one needs to reach them by ssh.
-  set_by_default(mpirun, "orte_keep_fqdn_hostnames", "prte_keep_fqdn_hostnames");
-  set_by_default(mpirun, "plm_rsh_no_tree_spawn", "plm_ssh_no_tree_spawn");
+  set_by_default(mpirun, "orte_keep_fqdn_hostnames");
+  set_by_default(mpirun, "plm_rsh_no_tree_spawn");
   // Open MPI 4's usual way to abbreviate lists of hosts fails on many names.
-  if (std::getenv("OMPI_MCA_regx") == nullptr)
-    mpirun.environment.emplace_back("OMPI_MCA_regx=naive");
+  set_by_default(mpirun, "regx", "naive");
+  // Otherwise it would refuse this host, which is not in the allocation.
+  if (std::getenv("SLURM_JOB_ID") != nullptr && !is_on_slurm_node()) {
+    for (const char* framework : {"ras", "plm"}) set_by_default(mpirun, framework, "^slurm");
+  }
   return mpirun;
 }
 
-void set_by_default(Child& mpirun, const std::string& name, const std::string& later_name) {
-  for (const std::string& variable : {"OMPI_MCA_" + name, "PRTE_MCA_" + later_name}) {
-    if (std::getenv(variable.c_str()) == nullptr) mpirun.environment.push_back(variable + "=1");
+void set_by_default(Child& mpirun, const std::string& name, const std::string& value) {
+  std::string later = name;
+  for (const auto& [before, now] : {std::pair<std::string_view, const char*>{"orte_", "prte_"}, {"plm_rsh_", "plm_ssh_"}}) {
+    if (later.starts_with(before)) later.replace(0, before.size(), now);
   }
+  const std::array variables{"OMPI_MCA_" + name, "PRTE_MCA_" + later};
+  if (std::ranges::any_of(variables, [](const std::string& it) { return std::getenv(it.c_str()) != nullptr; })) return;
+  for (const std::string& variable : variables) mpirun.environment.push_back(fmt::format("{}={}", variable, value));
 }
 
 void end_session(pid_t child) {

@@ -21,8 +21,8 @@ struct Crew {
 // The mpirun that starts them, ranked in this order. It suits Open MPI 4 and 5.
 Child mpirun_for(const std::vector<Crew>& crews, std::vector<std::string> environment = {});
 
-// Sets a parameter of mpirun itself, unless the user has. `name` is Open MPI 4's, `later_name` 5's.
-void set_by_default(Child& mpirun, const std::string& name, const std::string& later_name);
+// Sets a parameter of mpirun itself, unless the user has. `name` is Open MPI 4's.
+void set_by_default(Child& mpirun, const std::string& name, const std::string& value = "1");
 
 // Kills and collects a child and all that it left behind, such as an ssh to a host that has gone.
 void end_session(pid_t child);

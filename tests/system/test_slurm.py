@@ -83,3 +83,11 @@ def test_srun_must_connect_its_tasks_or_start_only_one(session, lab):
         assert done.stdout == ""
     report = session.json("srun -n 1 podemu run all-reduce")
     assert report["processes"] == 8 and report["checked"]
+
+
+def test_the_launcher_works_within_an_allocation(session, lab):
+    start_slurm(session, lab, HOSTS[:2])
+    hosts = f"--hostfile {session.write('two', chr(10).join(HOSTS[:2]))}"
+    for place, flags, count in [("salloc", "", 1), ("salloc", hosts, 2)]:
+        report = session.json(f"{place} -N {count} podemu run all-reduce {flags}")
+        assert report["checked"] and len(report["hosts"]) == count
