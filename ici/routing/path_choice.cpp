@@ -80,14 +80,14 @@ void PathChoice::sweep(int squarings) {
 }
 
 // Those on the busiest links come first. A fixed stride spreads the rest over the slice.
-std::vector<PathChoice::Pair*> PathChoice::pairs_to_reopen() {
+std::vector<PathChoice::Pair*> PathChoice::pairs_to_reopen(size_t first) {
   constexpr size_t kStride = 1'000'003;  // A prime above any count of pairs.
   const int64_t most = busiest();
   std::vector<Pair*> reopened;
   for (const bool on_busiest : {true, false}) {
     const size_t limit = on_busiest ? kMostReopenedPairs / 2 : kMostReopenedPairs;
     for (size_t i = 0; i < pairs_.size() && reopened.size() < limit; ++i) {
-      Pair& pair = pairs_[i * kStride % pairs_.size()];
+      Pair& pair = pairs_[(first + i * kStride) % pairs_.size()];
       const bool is_wanted =
           on_busiest ? std::ranges::any_of(links(pair, pair.chosen),
                                            [&](uint16_t link) { return loads_[link] == most; })
@@ -99,9 +99,9 @@ std::vector<PathChoice::Pair*> PathChoice::pairs_to_reopen() {
 }
 
 // Says whether it lowered the busiest link's load.
-bool PathChoice::solve_exactly(int64_t least_load) {
+bool PathChoice::solve_exactly(int64_t least_load, size_t first_pair) {
   const int64_t before = busiest();
-  const std::vector<Pair*> reopened = pairs_to_reopen();
+  const std::vector<Pair*> reopened = pairs_to_reopen(first_pair);
   for (const Pair* pair : reopened) carry(*pair, -1);
 
   LinearProgram program;
@@ -147,8 +147,13 @@ void PathChoice::solve(int64_t least_load) {
   while (most_squarings < 10 && (int64_t{1} << most_squarings) < busiest()) ++most_squarings;
   for (int turn = 0; turn < kSweeps && busiest() > least_load; ++turn)
     sweep(std::min(3 + turn, most_squarings));
+  // So short a search can miss by the luck of its rounding, which differs between CPUs. If it had
+  // all the pairs, it tries again with them in another order.
+  size_t misses = 0;
   for (int turn = 0; turn < kIntegerPrograms && busiest() > least_load; ++turn) {
-    if (!solve_exactly(least_load)) break;
+    if (solve_exactly(least_load, misses * pairs_.size() / kIntegerPrograms)) continue;
+    if (pairs_.size() > kMostReopenedPairs) break;
+    ++misses;
   }
 }
 

@@ -35,8 +35,8 @@ class PathChoice {
   int64_t busiest() const;
   void carry(const Pair& pair, int64_t change);
   void sweep(int squarings);
-  std::vector<Pair*> pairs_to_reopen();
-  bool solve_exactly(int64_t least_load);
+  std::vector<Pair*> pairs_to_reopen(size_t first);
+  bool solve_exactly(int64_t least_load, size_t first_pair);
 
   std::vector<int64_t>& loads_;
   std::vector<Pair> pairs_;
