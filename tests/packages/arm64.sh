@@ -27,3 +27,4 @@ agrees true "run all-reduce --processes 1 --slice 4x4x4 --bytes 64KiB --fault oc
 agrees true "predict transformer --slice 8x8x8 --d-model 4096 --layers 16 --mesh fsdp=128,tensor=4
   --json" qemu-aarch64-static "$podemu"
 qemu-aarch64-static "$work/arm64-build/bin/core_tests" --test-suite=numerics
+qemu-aarch64-static "$work/arm64-build/bin/core_tests" --source-file="*routing_test.cpp"
