@@ -10,6 +10,7 @@ trap 'exit 130' INT TERM
 work=$(realpath -m "${WORK:-$scratch}")
 mkdir -p "$work"
 cd "$scratch"
+builds_path=$PATH # With the mpirun that belongs to the build.
 
 export PODEMU_HOME="$scratch/home" CMAKE_GENERATOR=Ninja
 export transformer="run transformer --slice 2x2x2 --layers 1 --d-model 64 --seq 32 --steps 5
@@ -28,7 +29,8 @@ on_eight() { mpirun --oversubscribe --allow-run-as-root --bind-to none -n 8 "$@"
 agrees() {
   exact=$1 job=$2
   shift 2
-  "$build/bin/podemu" $job >expected.json 2>expected.log || fail "$(cat expected.log)"
+  PATH=$builds_path "$build/bin/podemu" $job >expected.json 2>expected.log ||
+    fail "$(cat expected.log)"
   "$@" $job >found.json
   jq -ne --argjson exact "$exact" -f "$repo/tests/packages/agrees.jq" expected.json found.json \
     >/dev/null || fail "$* disagrees with $build: $(diff expected.json found.json)"
