@@ -7,7 +7,9 @@ PACKAGES = $(shell cat cmake/libraries.debian cmake/headers.debian) cmake ninja-
   openmpi-bin protobuf-compiler protobuf-compiler-grpc
 DEB_PACKAGES = dpkg-dev file
 TEST_PACKAGES = $(DEB_PACKAGES) python3-grpcio doctest-dev libsimgrid-dev python3-pytest \
-  iproute2 jq
+  iproute2 jq mpich openssh-client
+# Debian starts these as it installs them, so only `make daemons` does. The tests start their own.
+DAEMON_PACKAGES = openssh-server slurmctld slurmd slurm-client
 # Earlier versions of clang-tidy also go through the system headers, and take three times as long.
 LINT_PACKAGES = clang-format clang-tidy-22 shellcheck git
 
@@ -22,7 +24,7 @@ python_packages = test -f $(1)/ready || { scripts/install-packages python3-venv 
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLAGS) >/dev/null
 
-.PHONY: all programs configure install deb demo test bench lint lint-tools format clean
+.PHONY: daemons try-docker all programs configure install deb demo test bench lint lint-tools format clean
 
 all: programs
 	@cmake --build $(BUILD) -j $(JOBS) --target regression ring_all_gather
@@ -53,6 +55,13 @@ test: configure
 	@cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) --verbose
 
+daemons:
+	@scripts/install-packages $(DAEMON_PACKAGES)
+
+# Status 77 is a skip, which the script has announced.
+try-docker: $(if $(PREBUILT),deb)
+	PREBUILT=$(PREBUILT) tests/docker/drill.sh || test $$? = 77
+
 # The slow trials of tests/packages, such as try-arm64.
 try-%: all
 	@scripts/install-packages git jq
@@ -66,7 +75,7 @@ bench: configure all
 lint: configure lint-tools
 	@cmake --build $(BUILD) -j $(JOBS) --target podemu_messages
 	@clang-format --dry-run --Werror $(SOURCES)
-	shellcheck -x scripts/* tests/packages/*.sh
+	shellcheck -x scripts/* tests/*/*.sh docker/start-* deploy/job.sbatch deploy/completion/*.bash
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/mypy --strict --ignore-missing-imports bench

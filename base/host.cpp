@@ -1,16 +1,29 @@
 #include "base/host.h"
 
 #include <fmt/format.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <fstream>
+#include <thread>
 
 #include "base/checksum.h"
 #include "base/files.h"
 
 namespace podemu {
+namespace {
+
+// None on a machine that has more than the set can hold.
+cpu_set_t own_cores() {
+  cpu_set_t cores{};
+  sched_getaffinity(0, sizeof cores, &cores);
+  return cores;
+}
+
+}  // namespace
 
 std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
@@ -31,6 +44,19 @@ Bytes free_shared_memory() {
   std::error_code unreadable;
   const std::filesystem::space_info space = std::filesystem::space("/dev/shm", unreadable);
   return {unreadable ? 0 : static_cast<int64_t>(space.available)};
+}
+
+int usable_cores() {
+  const cpu_set_t cores = own_cores();
+  return std::max(1, CPU_COUNT(&cores) > 0 ? CPU_COUNT(&cores)
+                                           : static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+std::string name_of_cores() {
+  std::string boot;
+  if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> boot)) boot = host_name();
+  const cpu_set_t cores = own_cores();
+  return checksum_of({boot, {reinterpret_cast<const char*>(&cores), sizeof cores}});
 }
 
 std::string_view version() { return PODEMU_VERSION; }

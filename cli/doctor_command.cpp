@@ -1,6 +1,6 @@
 #include "cli/doctor_command.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "base/interrupts.h"

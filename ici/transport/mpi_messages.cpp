@@ -78,17 +78,20 @@ bool MpiMessages::is_done(InFlight& transfer) {
   return true;
 }
 
-std::optional<Message> MpiMessages::advance() {
+void MpiMessages::advance() {
   sending_.remove_if([&](InFlight& transfer) { return is_done(transfer); });
-  for (auto sender = arriving_.begin(); sender != arriving_.end(); ++sender) {
-    std::list<InFlight>& transfers = sender->second;
-    if (!is_done(transfers.front())) continue;
-    Message message = std::move(transfers.front().message);
-    transfers.pop_front();
-    if (transfers.empty()) arriving_.erase(sender);
-    return message;
+  for (auto& [sender, transfers] : arriving_) {
+    for (; !transfers.empty() && is_done(transfers.front()); transfers.pop_front())
+      whole_.push_back(std::move(transfers.front().message));
   }
-  return std::nullopt;
+  std::erase_if(arriving_, [](const auto& from_one) { return from_one.second.empty(); });
+}
+
+std::optional<Message> MpiMessages::take_whole() {
+  if (whole_.empty()) return std::nullopt;
+  Message message = std::move(whole_.front());
+  whole_.pop_front();
+  return message;
 }
 
 void MpiMessages::drain() {

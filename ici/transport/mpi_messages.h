@@ -25,8 +25,9 @@ class MpiMessages {
   void send(Message message);
   // Starts to receive a message, if one has come, and returns its sender.
   std::optional<int> accept();
-  // Moves transfers along, and returns a message that is whole.
-  std::optional<Message> advance();
+  // Moves transfers along.
+  void advance();
+  std::optional<Message> take_whole();
   // Waits for what has been sent to leave.
   void drain();
 
@@ -45,6 +46,7 @@ class MpiMessages {
   MPI_Comm pieces_ = MPI_COMM_NULL;
   std::list<InFlight> sending_;
   std::map<int, std::list<InFlight>> arriving_;  // By sender, in order.
+  std::deque<Message> whole_;
   Clock::time_point last_activity_ = Clock::now();
 };
 

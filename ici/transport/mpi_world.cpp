@@ -1,5 +1,6 @@
 #include "ici/transport/mpi_world.h"
 
+#include <dlfcn.h>
 #include <mpi.h>
 
 #include <algorithm>
@@ -28,7 +29,7 @@ void choose_mpi_defaults() {
     setenv("HWLOC_COMPONENTS", "-linuxio,-pci", 0);
     setenv("HWLOC_PLUGINS_PATH", "", 0);
   } else {
-    // MPI cannot see that its hosts may be containers on the same few cores.
+    // MPI cannot see that its hosts may be containers on the same few cores. See Meeting.
     setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
   }
   setenv("OMPI_MCA_osc", "sm", 0);
@@ -37,17 +38,42 @@ void choose_mpi_defaults() {
   setenv("OMPI_MCA_smsc", "^cma", 0);
 }
 
+// A call that all processes make together, and in which MPI waits by spinning. Only there should it
+// give up the core when it is idle: between hosts, each empty poll would cost the chips their turn.
+class Meeting {
+ public:
+  Meeting(const World& world, std::chrono::milliseconds limit, std::string complaint)
+      : world_(world), deadline_(limit, std::move(complaint)) {
+    let_mpi_yield(true);
+  }
+  ~Meeting() {
+    if (world_.spans_hosts()) let_mpi_yield(false);
+  }
+
+ private:
+  // Open MPI 4 and 5 export this, though no header has it. Without it, jobs are only slower.
+  static void let_mpi_yield(bool yields) {
+    static const auto set =
+        reinterpret_cast<bool (*)(bool)>(dlsym(RTLD_DEFAULT, "opal_progress_set_yield_when_idle"));
+    if (set != nullptr) set(yields);
+  }
+
+  const World& world_;
+  Deadline deadline_;
+};
+
 // What a process tells all others, in a form that no version changes.
 struct Introduction {
   int32_t host = 0;
+  std::array<char, 32> cores{};
   std::array<char, 68> host_name{};
-  std::array<char, 56> build{};  // From the first process of each host.
+  std::array<char, 24> build{};  // From the first process of each host.
 };
 
 class MpiWorld final : public World {
  public:
   explicit MpiWorld(std::chrono::milliseconds patience) : patience_(patience) {
-    const Deadline deadline = bounded("start");
+    const Meeting meeting = meet_to("start");
     choose_mpi_defaults();
     keep_freed_memory();
     int provided = 0;
@@ -76,7 +102,7 @@ class MpiWorld final : public World {
   }
 
   ~MpiWorld() override {
-    const Deadline deadline = bounded("finish");
+    const Meeting meeting = meet_to("finish");
     messages_->drain();
     if (arena_window_ != MPI_WIN_NULL) MPI_Win_free(&arena_window_);
     MPI_Win_free(&porch_window_);
@@ -86,6 +112,7 @@ class MpiWorld final : public World {
   int process() const override { return process_; }
   int processes() const override { return processes_; }
   const std::vector<int>& neighbours() const override { return neighbours_; }
+  const std::vector<int>& rivals() const override { return rivals_; }
   const std::vector<int>& hosts() const override { return hosts_; }
   std::string host_name(int process) const override { return others_[process].host_name.data(); }
   Doorbell* doorbell(int process) const override {
@@ -100,32 +127,36 @@ class MpiWorld final : public World {
     porch->doorbell.ring();
   }
 
-  std::optional<Message> receive() override {
+  void poll() override {
     while (spans_hosts() || neighbour_has_sent()) {
       const std::optional<int> sender = messages_->accept();
       if (!sender) break;
       if (porches_[*sender] != nullptr) ++messages_from_neighbours_;
     }
-    return messages_->advance();
+    messages_->advance();
   }
+
+  std::optional<Message> receive() override { return messages_->take_whole(); }
 
   // MPI moves data only while both ends call it. The longer the silence, the rarer the calls.
   std::chrono::nanoseconds time_to_next_poll() const override {
     const bool is_busy = neighbour_has_sent() || messages_->is_transferring();
     if (!is_busy && !spans_hosts()) return std::chrono::nanoseconds::max();
     const auto silence = MpiMessages::Clock::now() - messages_->last_activity();
-    if (is_busy && silence < 2ms) return 0ns;
-    return std::clamp<std::chrono::nanoseconds>(silence / 8, 10us, is_busy ? 200us : 20ms);
+    // A process with a core of its own can spare it for a while. Others' polls add up.
+    if (silence < 2ms && crowding_ == 1) return 0ns;
+    const std::chrono::nanoseconds longest = is_busy ? 200us : 20ms;
+    return std::max<std::chrono::nanoseconds>(std::min(silence / 16, longest), 4us * crowding_);
   }
 
   int minimum(int value) override {
-    const Deadline deadline = bounded("agree on a setting");
+    const Meeting meeting = meet_to("agree on a setting");
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
     return value;
   }
 
   std::vector<std::byte*> allocate_arenas(Bytes size) override {
-    const Deadline deadline = bounded("allocate buffers");
+    const Meeting meeting = meet_to("allocate buffers");
     if (arena_window_ != MPI_WIN_NULL) MPI_Win_free(&arena_window_);
     private_arena_ = {};
     int64_t wanted = size.count;
@@ -151,19 +182,21 @@ class MpiWorld final : public World {
     std::atomic<int64_t> messages_sent = 0;
   };
 
-  Deadline bounded(std::string_view task) const {
-    // MPI spins in these calls, so on a crowded host each process adds to the wait.
+  Meeting meet_to(std::string_view task) const {
+    // On a crowded host each process adds to the wait.
     const auto limit = patience_ + std::chrono::milliseconds(500) * launch_rank().processes;
-    return {limit, fmt::format("process {} on {} waited {} s for the other processes to {}; see "
-                               "with `podemu doctor` that all "
-                               "hosts can reach each other, or raise --hang-timeout",
-                               process_, podemu::host_name(), limit.count() / 1000, task)};
+    return {*this, limit,
+            fmt::format("process {} on {} waited {} s for the other processes to {}; see "
+                        "with `podemu doctor` that all "
+                        "hosts can reach each other, or raise --hang-timeout",
+                        process_, podemu::host_name(), limit.count() / 1000, task)};
   }
 
   // Commands between processes have no version, so all must be one program.
   void meet_other_hosts() {
     Introduction own{neighbours_.front()};
     podemu::host_name().copy(own.host_name.data(), own.host_name.size() - 1);
+    if (spans_hosts()) name_of_cores().copy(own.cores.data(), own.cores.size());
     if (spans_hosts() && own.host == process_)
       build_name().copy(own.build.data(), own.build.size() - 1);
     others_.assign(processes_, own);
@@ -178,6 +211,11 @@ class MpiWorld final : public World {
                      host_name(0), others_[0].build.data(), host_name(other.host),
                      others_[other.host].build.data());
     }
+    for (int other = 0; other < processes_; ++other) {
+      if (is_near(other) || others_[other].cores == own.cores) rivals_.push_back(other);
+    }
+    if (spans_hosts())
+      crowding_ = static_cast<int>(std::ssize(rivals_) + usable_cores() - 1) / usable_cores();
   }
 
   bool neighbour_has_sent() const {
@@ -206,6 +244,8 @@ class MpiWorld final : public World {
   MPI_Comm host_ = MPI_COMM_NULL;
   std::vector<int> neighbours_;
   std::vector<int> hosts_;
+  std::vector<int> rivals_;
+  int crowding_ = 1;                  // Processes for each core, where they have to poll.
   std::vector<Introduction> others_;  // By process.
   MPI_Win porch_window_ = MPI_WIN_NULL;
   MPI_Win arena_window_ = MPI_WIN_NULL;

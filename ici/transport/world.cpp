@@ -13,11 +13,13 @@ class LoneWorld final : public World {
   int process() const override { return 0; }
   int processes() const override { return 1; }
   const std::vector<int>& neighbours() const override { return neighbours_; }
+  const std::vector<int>& rivals() const override { return neighbours_; }
   const std::vector<int>& hosts() const override { return neighbours_; }
   std::string host_name(int /*process*/) const override { return podemu::host_name(); }
   Doorbell* doorbell(int /*process*/) const override { return &doorbell_; }
 
   void send(Message /*message*/) override { bug("a lone process sends no messages"); }
+  void poll() override {}
   std::optional<Message> receive() override { return std::nullopt; }
   std::chrono::nanoseconds time_to_next_poll() const override {
     return std::chrono::nanoseconds::max();

@@ -31,6 +31,8 @@ class World {
   virtual int processes() const = 0;
   // Those on this host, this one included, in order.
   virtual const std::vector<int>& neighbours() const = 0;
+  // Those, and any in other containers on the same cores.
+  virtual const std::vector<int>& rivals() const = 0;
   // For each process, the first on its host.
   virtual const std::vector<int>& hosts() const = 0;
   virtual std::string host_name(int process) const = 0;
@@ -39,10 +41,11 @@ class World {
   // Null for a process on another host.
   virtual Doorbell* doorbell(int process) const = 0;
 
-  // Neither waits. Messages of any size between two processes arrive in order.
+  // None of these waits. Messages of any size between two processes arrive in order.
   virtual void send(Message message) = 0;
-  virtual std::optional<Message> receive() = 0;
-  // How soon receive() must be called again even if the doorbell stays silent.
+  virtual void poll() = 0;
+  virtual std::optional<Message> receive() = 0;  // One that a poll has found whole.
+  // How soon poll() must be called again even if the doorbell stays silent.
   virtual std::chrono::nanoseconds time_to_next_poll() const = 0;
 
   // Every process must call these at the same point.

@@ -30,8 +30,7 @@ std::optional<NetworkPort> parse_port(std::string_view text) {
 // batch job only inherits the variable.
 std::string name_for_others() {
   const char* connection = std::getenv("SSH_CONNECTION");  // FROM PORT TO PORT
-  if (connection == nullptr || is_on_slurm_node() || !launch_rank().is_remote)
-    return host_name();
+  if (connection == nullptr || is_on_slurm_node() || !launch_rank().is_remote) return host_name();
   const std::vector<std::string_view> fields = split(connection, ' ');
   return fields.size() == 4 && is_host_name(fields[2]) ? std::string(fields[2]) : host_name();
 }

@@ -73,7 +73,8 @@ std::vector<ControllerClient> ControllerClient::find_all() {
     try {
       const grpc::Status status = ask(address, kTimeForAnotherHost);
       // A batch system kills jobs, which then leave their notes behind.
-      if (std::error_code gone; status.error_message().find("Connection refused") != std::string::npos)
+      if (std::error_code gone;
+          status.error_message().find("Connection refused") != std::string::npos)
         std::filesystem::remove(note, gone);
       if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED)
         log("the controller at {} did not answer; if it has gone, remove {}", address,

@@ -1,6 +1,6 @@
 #include "ocs/rpc/gate.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 
 #include <algorithm>

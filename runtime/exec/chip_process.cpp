@@ -63,6 +63,8 @@ bool ChipProcess::resume_a_chip(int thread) {
 
 bool ChipProcess::exchange_messages() {
   bool exchanged = false;
+  world_.poll();
+  last_poll_ = Clock::now();
   while (std::optional<Message> message = world_.receive()) {
     exchanged = exchanged || message->channel != Channel::Heartbeat;
     if (message->channel == Channel::Packets) {
@@ -84,6 +86,16 @@ bool ChipProcess::exchange_messages() {
 }
 
 bool ChipProcess::flush_packets(bool is_idle) { return slice_ && slice_->transport.flush(is_idle); }
+
+// Between hosts, a poll costs system calls even if nothing has come.
+void ChipProcess::keep_in_touch() {
+  constexpr auto kPollInterval = 200us;
+  if (!world_.spans_hosts() || Clock::now() - last_poll_ > kPollInterval) {
+    exchange_messages();
+  } else {
+    flush_packets(false);
+  }
+}
 
 void ChipProcess::set_pause_check(std::function<bool()> is_wanted) {
   is_pause_wanted_ = std::move(is_wanted);

@@ -69,6 +69,7 @@ class ChipProcess {
   void for_each_chip(const std::function<void(Chip& chip, int64_t number)>& task);
   Chip* own_chip(ChipId chip) const;
   bool exchange_messages();
+  void keep_in_touch();
   bool flush_packets(bool is_idle);
   void check_for_pause();
   bool resume_a_chip(int thread);
@@ -88,6 +89,7 @@ class ChipProcess {
   std::atomic<bool> is_pausing_ = false;
   std::function<bool()> is_pause_wanted_;
   Clock::time_point next_pause_check_;
+  Clock::time_point last_poll_;
   std::unique_ptr<WorkerPool> pool_;  // Last, so that its threads end first.
 };
 

@@ -14,23 +14,25 @@ Reply ChipProcess::perform(const Command& command) {
 }
 
 Reply ChipProcess::run(const command::Start& order) {
-  int64_t chips = 0;
-  int working = 0;
-  for (const int neighbour : world_.neighbours()) {
-    chips += std::ssize(order.placement.chips_of(neighbour));
-    working += order.placement.chips_of(neighbour).empty() ? 0 : 1;
-  }
+  const auto has_chips = [&](int process) { return !order.placement.chips_of(process).empty(); };
   const CoreShare share =
-      order.placement.chips_of(world_.process()).empty() ? CoreShare{} : CoreShare::among(working);
+      has_chips(world_.process())
+          ? CoreShare::among(static_cast<int>(std::ranges::count_if(world_.rivals(), has_chips)))
+          : CoreShare{};
   pool_.reset();
   programs_.clear();
   slice_ = std::make_unique<Slice>(world_, order, share.threads);
   pool_ = std::make_unique<WorkerPool>(
       share, doorbell_,
       WorkerPool::Duties{[this](int thread) { return resume_a_chip(thread); },
-                         [this] { exchange_messages(); }});
-  if (world_.process() != world_.neighbours().front() || chips == 0) return {};
-  return {.host = HostShare::here(chips, working, true)};
+                         [this] { keep_in_touch(); }});
+  if (world_.process() != world_.neighbours().front()) return {};
+  int64_t chips = 0;
+  for (const int neighbour : world_.neighbours())
+    chips += std::ssize(order.placement.chips_of(neighbour));
+  if (chips == 0) return {};
+  return {.host =
+              HostShare::here(chips, std::ranges::count_if(world_.neighbours(), has_chips), true)};
 }
 
 Reply ChipProcess::run(const command::Load& order) {

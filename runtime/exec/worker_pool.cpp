@@ -1,11 +1,11 @@
 #include "runtime/exec/worker_pool.h"
 
 #include <hwy/cache_control.h>
-#include <sched.h>
 
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/host.h"
 
 namespace podemu {
 namespace {
@@ -40,10 +40,7 @@ void or_abandon_job(auto work) {
 }  // namespace
 
 CoreShare CoreShare::among(int processes_on_host) {
-  cpu_set_t allowed;
-  const int cores = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-  const int usable =
-      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : cores;
+  const int usable = usable_cores();
   // Whether mpirun bound each process to cores of its own, or they all share ours, is unknown.
   return {std::max(1, usable / processes_on_host), usable >= processes_on_host};
 }

@@ -174,11 +174,8 @@ void meet_all_processes() {
   const auto end = std::chrono::steady_clock::now() + 1min;
   for (int heard = 1; heard < world->processes();) {
     if (std::chrono::steady_clock::now() > end) abandon_job("some hosts' messages never came");
-    if (world->receive()) {
-      ++heard;
-    } else {
-      std::this_thread::sleep_for(100us);
-    }
+    std::this_thread::sleep_for(100us);
+    for (world->poll(); world->receive();) ++heard;
   }
 }
 

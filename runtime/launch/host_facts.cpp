@@ -1,7 +1,7 @@
 #include "runtime/launch/host_facts.h"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <nlohmann/json.hpp>

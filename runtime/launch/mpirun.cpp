@@ -92,12 +92,16 @@ Child mpirun_for(const std::vector<Crew>& crews, std::vector<std::string> enviro
 
 void set_by_default(Child& mpirun, const std::string& name, const std::string& value) {
   std::string later = name;
-  for (const auto& [before, now] : {std::pair<std::string_view, const char*>{"orte_", "prte_"}, {"plm_rsh_", "plm_ssh_"}}) {
+  for (const auto& [before, now] :
+       {std::pair<std::string_view, const char*>{"orte_", "prte_"}, {"plm_rsh_", "plm_ssh_"}}) {
     if (later.starts_with(before)) later.replace(0, before.size(), now);
   }
   const std::array variables{"OMPI_MCA_" + name, "PRTE_MCA_" + later};
-  if (std::ranges::any_of(variables, [](const std::string& it) { return std::getenv(it.c_str()) != nullptr; })) return;
-  for (const std::string& variable : variables) mpirun.environment.push_back(fmt::format("{}={}", variable, value));
+  if (std::ranges::any_of(variables,
+                          [](const std::string& it) { return std::getenv(it.c_str()) != nullptr; }))
+    return;
+  for (const std::string& variable : variables)
+    mpirun.environment.push_back(fmt::format("{}={}", variable, value));
 }
 
 void end_session(pid_t child) {

@@ -45,6 +45,9 @@ steps_on() { eventually has_done $(($(job steps_done) + 2)); }
 has_ended() { [ "$(job state)" = cancelled ]; }
 
 "$repo/scripts/install-packages" jq
+# Installing an engine may start it.
+[ "$(id -u)" != 0 ] || docker version >/dev/null 2>&1 || [ -x /usr/sbin/dockerd ] || [ -x /usr/bin/dockerd ] ||
+  "$repo/scripts/install-packages" docker.io
 network=default
 if ! docker version >/dev/null 2>&1; then
   prepare_own_engine

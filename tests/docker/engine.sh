@@ -38,7 +38,7 @@ stop_engine() {
 prepare_own_engine() {
   [ "$(id -u)" = 0 ] || skip "no engine answers, and only root can start one"
   unshare --mount --net true || skip "this host allows no new namespaces"
-  "$repo/scripts/install-packages" docker.io debootstrap iproute2
+  "$repo/scripts/install-packages" debootstrap iproute2
   # Debian's client suits Debian's engine.
   PATH=/usr/sbin:/usr/bin:$PATH
   export DOCKER_HOST="unix://$scratch/docker.sock" DOCKER_CONFIG="$scratch/client"

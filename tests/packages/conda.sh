@@ -21,3 +21,8 @@ cmake --build "$work/conda-build" -j "$(nproc)" --target podemu podctl core_test
 "$work/conda-build/bin/core_tests"
 agrees false "$transformer" "$work/conda-build/bin/podemu"
 agrees false "$transformer" on_eight "$work/conda-build/bin/podemu"
+
+# Open MPI 5 on several hosts, and when processes die. Slurm's PMIx belongs to the system's MPI.
+cd "$repo/tests/system"
+PODEMU_BIN="$work/conda-build/bin" pytest-3 -q -rs -p no:cacheprovider test_cluster.py test_endings.py \
+  test_launching.py test_network_controller.py

@@ -2,7 +2,7 @@ import os
 
 import pytest
 from harness import Serving, Session, in_namespaces
-from lab import Lab
+from lab import Lab, require_daemon
 
 
 @pytest.fixture
@@ -39,6 +39,7 @@ def as_root():
 def lab(session, as_root):
     """A login node, with no hosts yet."""
     in_namespaces("--net", "--uts", "--mount", "--ipc", "--pid", "--fork")
+    require_daemon("sshd")
     made = Lab(session)
     yield made
     made.close()

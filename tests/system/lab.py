@@ -13,10 +13,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
 from harness import BIN, Session, eventually
 
 HOSTS = ("alpha", "beta", "gamma")
 ADDRESSES = {name: f"10.77.0.{number}" for number, name in enumerate(("login", *HOSTS), 1)}
+
+
+def require_daemon(name):
+    if not Path("/usr/sbin", name).exists():
+        pytest.skip(f"there is no {name}; `make daemons` installs it")
 
 
 class Lab:

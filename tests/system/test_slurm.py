@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 from harness import SMALL, eventually, kinds
-from lab import HOSTS
+from lab import HOSTS, require_daemon
 
 SCRIPT = Path(__file__).parents[2] / "deploy" / "job.sbatch"
 
 
 def start_slurm(session, lab, nodes):
+    require_daemon("slurmd")
     folder = lab.folder
     (folder / "state").mkdir()
     (folder / "slurm.conf").write_text(
@@ -87,7 +88,7 @@ def test_srun_must_connect_its_tasks_or_start_only_one(session, lab):
 
 def test_the_launcher_works_within_an_allocation(session, lab):
     start_slurm(session, lab, HOSTS[:2])
-    hosts = f"--hostfile {session.write('two', chr(10).join(HOSTS[:2]))}"
-    for place, flags, count in [("salloc", "", 1), ("salloc", hosts, 2)]:
-        report = session.json(f"{place} -N {count} podemu run all-reduce {flags}")
+    hosts = session.write("two", "alpha\nbeta")
+    for flags, count in [("", 1), (f"--hostfile {hosts}", 2)]:
+        report = session.json(f"salloc --nodes 2 podemu run all-reduce {flags}")
         assert report["checked"] and len(report["hosts"]) == count
