@@ -61,11 +61,10 @@ std::string describe_exit(int status) {
 }
 
 std::string complaint_in(const std::filesystem::path& errors) {
-  constexpr std::string_view kPrefix = "podemu: ";
   std::string complaint = "it gave no reason";
   std::ifstream lines(errors);
   for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with(kPrefix)) complaint = line.substr(kPrefix.size());
+    if (line.starts_with(kComplaintPrefix)) complaint = line.substr(kComplaintPrefix.size());
   }
   return in_ascii(complaint);
 }

@@ -28,6 +28,7 @@ struct Child {
 std::optional<int> exit_status(pid_t child);
 std::string describe_exit(int status);  // "signal 9" or "status 3"
 
+inline constexpr std::string_view kComplaintPrefix = "podemu: ";
 // The last error that a podemu process wrote to this file, in ASCII.
 std::string complaint_in(const std::filesystem::path& errors);
 

@@ -21,13 +21,15 @@ namespace {
 struct SetFacts {
   std::string_view name;
   dnnl_cpu_isa_t onednn;
+  std::string_view cap;
 };
 
-constexpr std::array<SetFacts, 5> kSets{{{"baseline", dnnl_cpu_isa_sse41},
-                                         {"AVX2", dnnl_cpu_isa_avx2},
-                                         {"AVX-512", dnnl_cpu_isa_avx512_core},
-                                         {"AVX-512 with bf16", dnnl_cpu_isa_avx512_core_bf16},
-                                         {"AMX", dnnl_cpu_isa_avx512_core_amx}}};
+constexpr std::array<SetFacts, 5> kSets{
+    {{"baseline", dnnl_cpu_isa_sse41, "SSE41"},
+     {"AVX2", dnnl_cpu_isa_avx2, "AVX2"},
+     {"AVX-512", dnnl_cpu_isa_avx512_core, "AVX512_CORE"},
+     {"AVX-512 with bf16", dnnl_cpu_isa_avx512_core_bf16, "AVX512_CORE_BF16"},
+     {"AMX", dnnl_cpu_isa_avx512_core_amx, "AVX512_CORE_AMX"}}};
 
 #if defined(__x86_64__)
 constexpr uint64_t kFlushBits = 0x8040;  // Flush to zero, and denormals are zero.
@@ -74,10 +76,15 @@ InstructionSet allowed_instruction_set() {
 
 std::string_view name(InstructionSet set) { return kSets[static_cast<size_t>(set)].name; }
 
-InstructionSet parse_instruction_set(std::string_view name) {
+std::optional<InstructionSet> parse_instruction_set(std::string_view name) {
   const auto* found = std::ranges::find(kSets, name, &SetFacts::name);
-  check(found != kSets.end(), "the instruction set is known");
+  if (found == kSets.end()) return std::nullopt;
   return static_cast<InstructionSet>(found - kSets.begin());
+}
+
+std::string variable_that_allows(InstructionSet set) {
+  return fmt::format("ONEDNN_MAX_CPU_ISA={}",
+                     kSets[static_cast<size_t>(std::min(set, allowed_instruction_set()))].cap);
 }
 
 // Asking oneDNN instead would fix its choice before the job's hosts have agreed on one.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace podemu {
@@ -9,10 +11,12 @@ namespace podemu {
 enum class InstructionSet : uint8_t { Baseline, Avx2, Avx512, Avx512Bf16, Amx };
 
 std::string_view name(InstructionSet set);
-InstructionSet parse_instruction_set(std::string_view name);
+std::optional<InstructionSet> parse_instruction_set(std::string_view name);
 
 // The best set that ONEDNN_MAX_CPU_ISA allows.
 InstructionSet allowed_instruction_set();
+// NAME=VALUE, which holds a child to `set` too.
+std::string variable_that_allows(InstructionSet set);
 // The best set that this CPU has and ONEDNN_MAX_CPU_ISA allows.
 InstructionSet best_instruction_set();
 

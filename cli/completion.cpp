@@ -16,7 +16,17 @@ void add_values(const CLI::Option& option, std::set<std::string>& choices) {
 
 }  // namespace
 
-std::string completions(const CLI::App& app, const std::vector<std::string>& words) {
+std::string completions(const CLI::App& app, std::vector<std::string> words) {
+  // bash makes a word of each =, and the other shells do not.
+  if (words.empty() || words.back() == "=") words.emplace_back();
+  std::erase(words, "=");
+  std::string flag;
+  if (const size_t sign = words.back().find('=');
+      words.back().starts_with("--") && sign != std::string::npos) {
+    flag = words.back().substr(0, sign + 1);
+    words.push_back(words.back().substr(sign + 1));
+    words[words.size() - 2].resize(sign);
+  }
   const CLI::App* command = &app;
   std::vector<const CLI::Option*> options = app.get_options();
   const CLI::Option* awaiting = nullptr;
@@ -38,7 +48,7 @@ std::string completions(const CLI::App& app, const std::vector<std::string>& wor
         awaiting = option;
     }
   }
-  const std::string typed = words.empty() ? "" : words.back();
+  const std::string& typed = words.back();
   std::set<std::string> choices;
   if (awaiting != nullptr) {
     add_values(*awaiting, choices);
@@ -54,7 +64,7 @@ std::string completions(const CLI::App& app, const std::vector<std::string>& wor
   }
   std::string lines;
   for (const std::string& choice : choices) {
-    if (choice.starts_with(typed)) lines += choice + "\n";
+    if (choice.starts_with(typed)) lines.append(flag).append(choice).append("\n");
   }
   return lines;
 }

@@ -228,7 +228,9 @@ class Podctl {
     if (spelling.slice.empty() && spelling.file.empty())
       throw BadInput("name a SLICE or --wiring FILE, like `podctl rewire 4x4x8-twisted`");
     if (spelling.slice.empty()) spelling.slice = split(controller.status(job_).slice(), '-')[0];
-    print(controller.rewire(job_, to_string(spelling)));
+    const v1::JobStatus job = controller.rewire(job_, to_string(spelling));
+    print(job);
+    if (job.slice() != spelling.topology().name()) log("the rewiring is still to come");
   }
 
   void fail() const {

@@ -26,7 +26,7 @@ void ServeCommand::run() {
   if (!pod_.empty()) options_.pod = read_pod(pod_);
   options_.port = parse_listen(listen_);
   if (!options_.hostfile.empty()) {
-    options_.most_processes *= std::max<int>(1, std::ssize(read_hostfile(options_.hostfile)));
+    options_.most_processes *= static_cast<int>(read_hostfile(options_.hostfile).size());
     if (!std::filesystem::is_regular_file(options_.hostfile))
       throw BadInput("each job reads {} again, so it must be a plain file",
                      options_.hostfile.string());

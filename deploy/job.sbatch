@@ -16,10 +16,13 @@ set -eu
 
 [ $# -gt 0 ] || set -- transformer --slice 2x2x2 --steps 100
 
-# Later flags win, so yours replace these. The tasks of a node share its cores, and sleep when idle.
+# A folder that you name wins, by flag or in a job file.
+{ [ -f "$1" ] && grep -qi '^[^#]*checkpoint.dir' "$1"; } ||
+  set -- --checkpoint-dir "podemu-$SLURM_JOB_ID.checkpoints" "$@"
+
+# The tasks of a node share its cores, and sleep when they are idle.
 status=0
-srun --mpi=pmix --cpu-bind=none --kill-on-bad-exit "${PODEMU:-podemu}" run \
-  --name "slurm-$SLURM_JOB_ID" --checkpoint-dir "podemu-$SLURM_JOB_ID.checkpoints" "$@" || status=$?
+srun --mpi=pmix --cpu-bind=none --kill-on-bad-exit "${PODEMU:-podemu}" run "$@" || status=$?
 
 # podemu misses a dead node minutes before Slurm does, which would then just see a failed job.
 nodes=$SLURM_JOB_NUM_NODES

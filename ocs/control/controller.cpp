@@ -232,7 +232,9 @@ v1::JobNews Controller::enrol(const v1::Enrolment& enrolment) {
 
 v1::JobNews Controller::update(const v1::JobUpdate& update) {
   const Lock lock = transact([&] { hear(ledger_, update); });
-  if (update.lead() != 0) contacts_[update.job()].last_heard = std::chrono::steady_clock::now();
+  // A launcher that waits for hosts says so now and then.
+  if (update.lead() != 0 || update.events_size() > 0)
+    contacts_[update.job()].last_heard = std::chrono::steady_clock::now();
   v1::JobNews news = news_for(ledger_.job(update.job()), update.revision_seen());
   news.set_should_park(is_winding_down_);
   return news;

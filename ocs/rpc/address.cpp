@@ -37,7 +37,7 @@ std::string name_for_others() {
 
 std::string parse_address(std::string_view text) {
   constexpr std::string_view kScheme = "unix:";
-  if (lowercase(text) == "auto") return standing_socket();
+  if (lowercase(text) == "auto") return standing_address();
   if (is_socket(text) && (text.starts_with(kScheme) || text.find("://") == std::string_view::npos))
     return std::filesystem::absolute(text.substr(text.starts_with(kScheme) ? kScheme.size() : 0));
   const std::optional<NetworkPort> port = parse_port(text);

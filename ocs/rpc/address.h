@@ -23,6 +23,9 @@ struct NetworkPort {
   std::string host;  // Empty for all of this host's addresses.
   int port = 0;      // Zero for any that is free.
 
+  bool is_loopback() const {
+    return host == "localhost" || host == "[::1]" || host.starts_with("127.");
+  }
   std::string to_bind() const;
   // What to tell others, once the port is known.
   std::string address(int bound_port) const;

@@ -24,32 +24,36 @@ std::string for_shell(std::string_view word) {
   return quoted + "'";
 }
 
-// The one beside this program, by its path unless that folder is on the PATH.
-std::string podctl_program() {
+// The one beside this program. A shell that ssh starts may have another PATH than ours.
+std::string podctl_program(bool has_our_path) {
   const std::filesystem::path folder = own_program().parent_path();
   const char* path = std::getenv("PATH");
+  const bool is_on_path =
+      has_our_path && path != nullptr && std::ranges::count(split(path, ':'), folder.string()) > 0;
   std::error_code unreadable;
-  const bool is_bare =
-      std::ranges::count(split(path == nullptr ? "" : path, ':'), folder.string()) > 0 ||
-      !std::filesystem::exists(folder / "podctl", unreadable);
-  return is_bare ? "podctl" : for_shell((folder / "podctl").string());
+  return is_on_path || !std::filesystem::exists(folder / "podctl", unreadable)
+             ? "podctl"
+             : for_shell((folder / "podctl").string());
 }
 
 }  // namespace
 
-std::string podctl_advice(const std::string& address, const std::string& job) {
-  const bool is_on_network = !address.empty() && !is_socket(address);
-  const std::string program = podctl_program();
+std::string podctl_advice(const std::string& socket, const std::string& network_address,
+                          const std::string& job) {
   const std::string request = job.empty() ? "status" : "--job " + for_shell(job) + " status";
-  const std::string by_ssh =
-      fmt::format("ssh {} {} {}", for_shell(name_for_others()), program, request);
-  if (!is_on_network)
-    return "Watch it with:\n  " + (launch_rank().is_remote ? by_ssh : program + " " + request);
-  std::string advice =
-      fmt::format("Watch it with:\n  {} --controller {} {}", program, for_shell(address), request);
-  if (launch_rank().is_remote)
-    advice += "\nor, from a host that does not share this home:\n  " + by_ssh;
-  return advice;
+  const bool is_remote = launch_rank().is_remote;
+  std::string advice = "Watch it with:\n  ";
+  if (!network_address.empty()) {
+    advice += fmt::format("{} --controller {} {}", podctl_program(true), for_shell(network_address),
+                          request);
+    if (!is_remote || socket.empty()) return advice;
+    advice += "\nor, from a host that does not share this home:\n  ";
+  }
+  if (!is_remote) return advice + podctl_program(true) + " " + request;
+  // Two shells read these words.
+  return advice + fmt::format("ssh {} {} --controller {} {}", for_shell(name_for_others()),
+                              for_shell(podctl_program(false)),
+                              for_shell(for_shell("unix:" + socket)), request);
 }
 
 }  // namespace podemu

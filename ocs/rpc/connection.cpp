@@ -43,8 +43,10 @@ void Connection::require_ok(const grpc::Status& status) const {
     throw BadInput("{}", status.error_message());
   if (code == grpc::StatusCode::INTERNAL) throw JobFailure("{}", status.error_message());
   if (socket) {
-    throw JobFailure("the controller at {} did not answer ({}); is `podemu serve` running?",
-                     address, status.error_message());
+    throw JobFailure(
+        "the controller at {} did not answer ({}); is `podemu serve` running? From another host, "
+        "it needs --listen",
+        address, status.error_message());
   }
   const std::string folder = Credentials::folder();
   if (code == grpc::StatusCode::UNAUTHENTICATED)

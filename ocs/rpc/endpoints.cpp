@@ -135,6 +135,15 @@ std::map<fs::path, std::string> notes_of_other_hosts() {
   return notes;
 }
 
+std::string standing_address() {
+  const fs::path socket = standing_socket();
+  if (std::error_code gone; fs::exists(socket, gone) && !is_refused(socket)) return socket;
+  for (const auto& [note, address] : notes_of_other_hosts()) {
+    if (note.stem().string().ends_with("_serve")) return address;
+  }
+  return socket;
+}
+
 ShortAddress::ShortAddress(const fs::path& socket) try
     : folder_(socket.parent_path(), O_RDONLY | O_DIRECTORY),
       path_(folder_.path() / socket.filename()) {

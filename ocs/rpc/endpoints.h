@@ -42,6 +42,8 @@ class AddressNote {
   std::filesystem::path file_;
 };
 
+// The usual standing controller: the one on this host, or else one of whom there is a note.
+std::string standing_address();
 // The addresses, by file. Their controllers may have died.
 std::map<std::filesystem::path, std::string> notes_of_other_hosts();
 

@@ -14,7 +14,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int kCallsASecond = 500;  // And as many at once.
+constexpr int kCallsASecond = 500;  // Also the longest burst.
 
 class Gate final : public grpc::AuthMetadataProcessor {
  public:

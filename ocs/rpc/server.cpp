@@ -17,6 +17,7 @@ using Context = grpc::ServerContext*;
 
 constexpr int kLargestRequest = 64 << 20;
 constexpr int kMillisecondsToShakeHands = 10'000;
+constexpr int kMillisecondsIdle = 30'000;
 constexpr int kMillisecondsBetweenPings = 60'000;
 // How soon a stream notices that its reader has gone.
 constexpr std::chrono::milliseconds kStreamInterval{50};
@@ -138,20 +139,25 @@ ControllerServer::ControllerServer(Controller& controller, const std::filesystem
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kMillisecondsToShakeHands);
   // A job is known to be alive by its open stream, which a host that has gone never closes.
   if (port) builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kMillisecondsBetweenPings);
+  // Anyone can open a connection, and clients open theirs again unasked.
+  if (port) builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kMillisecondsIdle);
   builder.SetMaxReceiveMessageSize(kLargestRequest);
   builder.RegisterService(&running_->operators);
   builder.RegisterService(&running_->jobs);
   running_->server = builder.BuildAndStart();
   if (!running_->server && port) {
     throw BadInput(
-        "the controller cannot listen on {}; give --listen a free port of this host, or none",
+        "the controller cannot listen on {}; the port is taken or reserved for root, or the host "
+        "is not this one. Give --listen another, or none",
         port->to_bind());
   }
   if (!running_->server) {
     throw BadInput("the controller cannot make a socket in {}; set PODEMU_HOME to a local folder",
                    socket.parent_path().string());
   }
-  if (port) running_->note.emplace(socket, running_->network_address = port->address(bound_port));
+  if (!port) return;
+  running_->network_address = port->address(bound_port);
+  if (!port->is_loopback()) running_->note.emplace(socket, running_->network_address);
 }
 
 const std::string& ControllerServer::network_address() const { return running_->network_address; }

@@ -25,6 +25,20 @@ Descriptor claim(const fs::path& folder) try {
                  error.what());
 }
 
+// A forgotten flag must not bring a cluster's jobs onto its login node.
+void note_hostfile(const fs::path& hostfile, const fs::path& link, const Controller& controller) {
+  std::error_code none;
+  const fs::path before = fs::read_symlink(link, none);
+  if (hostfile.empty() && !before.empty() && controller.list_jobs({}).jobs_size() > 0) {
+    throw BadInput(
+        "this controller's jobs ran on other hosts; give --hostfile {} again, or one that names "
+        "localhost",
+        before.string());
+  }
+  fs::remove(link, none);
+  if (!hostfile.empty()) fs::create_symlink(hostfile, link, none);
+}
+
 }  // namespace
 
 void serve(
@@ -36,12 +50,13 @@ void serve(
   const Descriptor lock = claim(folder);
   const fs::path socket = standing_socket(options.folder);
   Controller controller({options.pod, folder / "state.sqlite", options.most_processes});
+  note_hostfile(options.hostfile, folder / "hostfile", controller);
   std::vector<std::string> flags;
   if (!options.hostfile.empty()) flags = {"--hostfile", options.hostfile};
   const ControllerServer server(controller, socket, options.port, [&](const v1::JobSpec& spec) {
     return submit(spec, folder / "jobs", flags, controller);
   });
-  on_listening(socket, podctl_advice(server.network_address(), ""));
+  on_listening(socket, podctl_advice(socket, server.network_address(), ""));
 
   Supervisor supervisor(controller, socket, flags);
   for (int64_t last = controller.describe_pod().last_event(); interrupts() == 0;) {

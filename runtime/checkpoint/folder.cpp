@@ -33,6 +33,7 @@ std::string to_text(const Manifest& manifest) {
             {"sum_order", manifest.sum_order},
             {"arrays", Json::object()},
             {"files", Json::object()}};
+  if (manifest.instruction_set) json["instruction_set"] = name(*manifest.instruction_set);
   for (const auto& [array, shape] : manifest.arrays)
     json["arrays"][array] = {{"dtype", name(shape.type)}, {"shape", shape.dims}};
   for (const FileSum& file : manifest.files)
@@ -45,6 +46,7 @@ Manifest from_json(const Json& json) {
   Manifest manifest{json.at("job"),
                     {json.at("step"), parse_duration(json.at("emulated_time").get<std::string>())},
                     json.at("sum_order")};
+  manifest.instruction_set = parse_instruction_set(json.value("instruction_set", ""));
   for (const auto& [array, shape] : json.at("arrays").items())
     manifest.arrays[array] = {parse_dtype(shape.at("dtype").get<std::string>()), shape.at("shape")};
   for (const auto& [file, sum] : json.at("files").items())
@@ -171,6 +173,17 @@ std::optional<Manifest> CheckpointFolder::newest(int64_t last_step,
       fs::rename(path_of(step), aside, ignored);
       remarks.push_back(
           fmt::format("the checkpoint of step {} is passed over: {}", step, damage.what()));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<InstructionSet> CheckpointFolder::instruction_set() const {
+  for (const int64_t step : steps()) {
+    try {
+      return read_manifest(step).instruction_set;
+    } catch (const JobFailure&) {
+      continue;
     }
   }
   return std::nullopt;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "chip/host_cpu.h"
 #include "ocs/faults/trigger.h"
 #include "runtime/checkpoint/shard_file.h"
 
@@ -17,6 +18,7 @@ struct Manifest {
   Moment moment;
   std::string sum_order;                // Slice, mesh, algorithms and instruction set.
   std::map<std::string, Shape> arrays;  // Whole.
+  std::optional<InstructionSet> instruction_set;
   std::vector<FileSum> files;
 };
 
@@ -38,6 +40,9 @@ class CheckpointFolder {
   // The newest whose checksums hold. Those that it passes over are set aside, and named in
   // `remarks`.
   std::optional<Manifest> newest(int64_t last_step, std::vector<std::string>& remarks) const;
+
+  // Of the newest sound manifest, without a look at its files.
+  std::optional<InstructionSet> instruction_set() const;
 
  private:
   std::vector<int64_t> steps() const;

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <ctime>
 
@@ -152,7 +154,11 @@ Reply ChipProcess::run(const command::Restore& order) {
 Reply ChipProcess::run(const command::Look& order) {
   Reply reply;
   std::error_code unreadable;
-  idle_during([&] { reply.sees_file = std::filesystem::exists(order.file, unreadable); });
+  const std::filesystem::path file = order.file;
+  idle_during([&] {
+    reply.sees_file = std::filesystem::exists(file, unreadable) &&
+                      access(file.parent_path().c_str(), R_OK | W_OK) == 0;
+  });
   return reply;
 }
 

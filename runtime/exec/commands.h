@@ -105,7 +105,7 @@ struct Restore {
   void serialize(auto& archive) { archive(place, files); }
 };
 
-// Whether this process sees the file.
+// Whether this process sees the file, and could write beside it.
 struct Look {
   std::string file;
   void serialize(auto& archive) { archive(file); }

@@ -152,7 +152,8 @@ bool ChipValues::save(const Moment& now) {
   if (now.step == 0) return true;
   require_equal_replicas();
   try {
-    Manifest manifest{job_.fingerprint(), now, sum_order(*stage_, pod_), whole_shapes(*stage_)};
+    Manifest manifest{job_.fingerprint(), now, sum_order(*stage_, pod_), whole_shapes(*stage_),
+                      pod_.instruction_set()};
     const fs::path draft = folder().open_draft();
     manifest.files = pod_.save({draft, stage_->arrays(), state_});
     pod_.idle_during([&] {

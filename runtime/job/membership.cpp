@@ -35,19 +35,20 @@ Membership::Membership(const Series& jobs, RunOptions options, int processes)
     enrolment.set_is_series(true);
     enrolment.clear_entries();
   }
-  std::string address = options_.controller;
+  std::string network_address = is_socket(options_.controller) ? "" : options_.controller;
   if (options_.controller.empty()) {
     options_.controller = new_socket();
     parts_->server.emplace(parts_->controller.emplace(Controller::Options{job.options().pod}),
                            options_.controller, parse_listen(options_.listen));
-    address = parts_->server->network_address();
+    network_address = parts_->server->network_address();
   }
   parts_->client = std::make_unique<ControllerClient>(options_.controller);
   if (options_.enrolled_as == 0) {
     const v1::JobNews news = parts_->client->enrol(enrolment);
     options_.enrolled_as = news.job();
     options_.name = news.name();
-    log_line(podctl_advice(address, options_.name));
+    log_line(podctl_advice(is_socket(options_.controller) ? options_.controller : "",
+                           network_address, options_.name));
   }
   if (options_.scratch_dir.empty())
     options_.scratch_dir = parts_->own_scratch = new_scratch_folder();

@@ -28,8 +28,7 @@ class Driver {
         pod_(pod),
         link_(link),
         is_of_a_series_(&link != &course_link),
-        values_(job, pod,
-                options.checkpoint_dir.empty() ? options.scratch_dir : options.checkpoint_dir),
+        values_(job, pod, options.checkpoint_folder()),
         course_(job, {&course_link, &values_}) {}
 
   // Says whether it got to its end. If not, it is to be started again.

@@ -30,6 +30,10 @@ struct RunOptions {
   int enrolled_as = 0;        // If a launcher or `podemu serve` has told the controller of it.
   bool is_submitted = false;  // Then its processes end whenever it has no chips.
   bool lead_has_chips = true;
+
+  const std::filesystem::path& checkpoint_folder() const {
+    return checkpoint_dir.empty() ? scratch_dir : checkpoint_dir;
+  }
 };
 
 // Computes a job on emulated chips: in this process, or in all those that mpirun started, each of

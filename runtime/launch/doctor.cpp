@@ -28,9 +28,6 @@ class Doctor {
     add(Verdict::Ok, "podemu", fmt::format("{} at {}", own_.build, own_program().string()));
     check_home();
     if (!check_mpirun()) return findings_;
-    if (listed.empty())
-      add(Verdict::Problem, "hosts", "the names in the hostfile have no address",
-          "start the hosts, or correct the names");
     std::vector<Host> fit;
     for (Host& host : call_roll(listed, limit_)) {
       check_host(host);
@@ -57,7 +54,7 @@ class Doctor {
   }
 
   bool check_mpirun() {
-    const Outcome answer = run_all({{.words = {"mpirun", "--version"}}}, limit_)[0];
+    const Outcome answer = run_one({.words = {"mpirun", "--version"}}, limit_);
     const std::string name =
         in_ascii(std::string(split(answer.output, '\n')[0]));  // mpirun (Open MPI) 4.1.4
     const std::string_view release = split(name, ' ').back();
@@ -100,8 +97,7 @@ class Doctor {
 
   void check_instruction_sets(const std::vector<Host>& hosts) {
     std::map<InstructionSet, std::vector<std::string>> by_set;
-    for (const Host& host : hosts)
-      by_set[parse_instruction_set(host.facts.instruction_set)].push_back(host.name);
+    for (const Host& host : hosts) by_set[host.instruction_set()].push_back(host.name);
     const auto& [weakest, names] = *by_set.begin();
     if (by_set.size() == 1)
       return add(Verdict::Ok, "CPU", fmt::format("all chips use {}", name(weakest)));
@@ -117,7 +113,7 @@ class Doctor {
   Outcome meet(const std::vector<Host>& hosts) const {
     std::vector<Crew> crews{{kThisHost, 1, {"meet"}}};
     for (const Host& host : hosts) crews.push_back({host.name, 1, crews[0].arguments});
-    return run_all({mpirun_for(crews, network_choice(hosts))}, limit_)[0];
+    return run_one(mpirun_for(crews, network_choice(hosts)), limit_);
   }
 
   void check_network(const std::vector<Host>& hosts) {
@@ -161,8 +157,9 @@ class Doctor {
 
 std::vector<Diagnosis> examine(const std::filesystem::path& hostfile,
                                std::chrono::milliseconds limit) {
-  return Doctor(limit).examine(hostfile.empty() ? std::vector<ListedHost>{{kThisHost}}
-                                                : read_hostfile(hostfile));
+  std::vector<ListedHost> listed{{kThisHost}};
+  if (!hostfile.empty()) listed = read_hostfile(hostfile);
+  return Doctor(limit).examine(listed);
 }
 
 void meet_all_processes() {

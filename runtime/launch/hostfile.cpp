@@ -14,7 +14,7 @@
 namespace podemu {
 namespace {
 
-constexpr std::string_view kGroup = "dns:";
+constexpr std::string_view kGroup = ListedHost::kGroup;
 constexpr size_t kMostHosts = 4096;
 constexpr int kMostSlots = 65'536;
 
@@ -100,7 +100,8 @@ std::vector<ListedHost> read_hostfile(const std::filesystem::path& file) {
   const std::string text = read_text_file(file, kMiB);
   std::vector<ListedHost> listed;
   int number = 0;
-  for (const std::string_view line : split(text, '\n')) {
+  for (const std::string_view line :
+       split(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
     ++number;
     const std::vector<std::string> words = words_in(line);
     if (words.empty() || (listed.empty() && is_heading(words))) continue;
@@ -117,12 +118,10 @@ std::vector<ListedHost> read_hostfile(const std::filesystem::path& file) {
     throw BadInput("{} names no host; write a line like `node1 slots=4` for each", file.string());
   std::vector<ListedHost> hosts;
   for (const ListedHost& host : listed) {
-    if (!host.name.starts_with(kGroup)) {
-      hosts.push_back(host);
-      continue;
-    }
-    for (const std::string& address : addresses_of(host.name.substr(kGroup.size())))
-      hosts.push_back({address, host.slots});
+    const auto addresses =
+        host.is_group() ? addresses_of(host.name.substr(kGroup.size())) : std::set<std::string>();
+    for (const std::string& address : addresses) hosts.push_back({address, host.slots});
+    if (addresses.empty()) hosts.push_back(host);
   }
   return hosts;
 }

@@ -6,7 +6,8 @@
 
 #include <cstdlib>
 
-// The lead locks a file, and then writes to it. The kernel drops the lock however the lead ends.
+// The lead locks a file, and then writes its status there. The kernel drops the lock however the
+// lead ends.
 
 namespace podemu {
 
@@ -18,15 +19,22 @@ std::string Lifeline::as_variable() const {
   return fmt::format("{}=/proc/{}/fd/{}", kVariable, getpid(), file_.number());
 }
 
-bool Lifeline::was_dropped() const {
-  return std::filesystem::file_size(file_.path()) > 0 && try_lock(file_.path()).has_value();
+bool Lifeline::was_taken_up() const { return std::filesystem::file_size(file_.path()) > 0; }
+
+std::optional<int> Lifeline::end() const {
+  if (!was_taken_up() || !try_lock(file_.path())) return std::nullopt;
+  return static_cast<unsigned char>(map_file(file_.path())->front());
 }
 
 bool Lifeline::take_up() {
   const char* path = std::getenv(kVariable);
   if (path == nullptr) return false;
   static const std::optional<Descriptor> held = try_lock(path);
-  std::filesystem::resize_file(path, 1);
+  static const auto note = [](int status) {
+    const auto byte = static_cast<char>(status);
+    return held && pwrite(held->number(), &byte, 1, 0) == 1;
+  };
+  if (note(1)) on_exit([](int status, void* /*unused*/) { note(status); }, nullptr);
   return true;
 }
 

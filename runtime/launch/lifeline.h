@@ -14,7 +14,9 @@ class Lifeline {
 
   // NAME=VALUE, for the lead's environment.
   std::string as_variable() const;
-  bool was_dropped() const;
+  bool was_taken_up() const;
+  // Once the lead has ended: its exit status, or 1 if it had none.
+  std::optional<int> end() const;
 
   // For the lead, which keeps it until it ends. Says whether it was given one.
   static bool take_up();

@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "base/files.h"
+#include "base/host.h"
 #include "base/interrupts.h"
 #include "base/text.h"
 #include "ici/transport/launch_rank.h"
@@ -120,7 +121,7 @@ std::string Outcome::complaint() const {
 }
 
 std::vector<Outcome> run_all(const std::vector<Child>& children, std::chrono::milliseconds limit) {
-  const size_t most = size_t{16} * std::max(1U, std::thread::hardware_concurrency());
+  const size_t most = std::min(16 * usable_cores(), 128);
   std::vector<Outcome> outcomes(children.size());
   std::list<Errand> running;
   for (size_t next = 0; !running.empty() || (next < children.size() && interrupts() == 0);) {
@@ -130,6 +131,10 @@ std::vector<Outcome> run_all(const std::vector<Child>& children, std::chrono::mi
     running.remove_if([](Errand& errand) { return errand.has_ended(); });
   }
   return outcomes;
+}
+
+Outcome run_one(const Child& child, std::chrono::milliseconds limit) {
+  return run_all({child}, limit)[0];
 }
 
 }  // namespace podemu

@@ -39,4 +39,6 @@ struct Outcome {
 // Runs several at a time, each for at most `limit`.
 std::vector<Outcome> run_all(const std::vector<Child>& children, std::chrono::milliseconds limit);
 
+Outcome run_one(const Child& child, std::chrono::milliseconds limit);
+
 }  // namespace podemu

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "base/text.h"
@@ -45,6 +44,10 @@ void explain(Host& host, const Outcome& outcome, std::chrono::milliseconds limit
 
 Host judge(const ListedHost& listed, const Outcome& outcome, const HostFacts& own,
            std::chrono::milliseconds limit) {
+  if (listed.is_group())
+    return {.name = listed.name,
+            .trouble = "that name has no address",
+            .remedy = "start its hosts, or correct it"};
   Host host{listed.name};
   const std::optional<HostFacts> facts = HostFacts::found_in(outcome.output);
   if (!facts) {
@@ -65,8 +68,7 @@ Host judge(const ListedHost& listed, const Outcome& outcome, const HostFacts& ow
 
 bool has_user_chosen_networks() {
   const std::string settings =
-      run_all({{.words = {"ompi_info", "--parsable", "--param", "btl", "tcp", "--level", "9"}}},
-              20s)[0]
+      run_one({.words = {"ompi_info", "--parsable", "--param", "btl", "tcp", "--level", "9"}}, 20s)
           .output;
   return std::ranges::any_of(std::array{"include", "exclude"}, [&](const char* list) {
     return std::getenv(fmt::format("OMPI_MCA_btl_tcp_if_{}", list).c_str()) != nullptr ||
@@ -77,8 +79,10 @@ bool has_user_chosen_networks() {
 // A daemon of Open MPI can trip over one that is ending, so a quick failure gets a second try.
 std::vector<Outcome> probe(const std::vector<ListedHost>& listed, std::chrono::milliseconds limit) {
   std::vector<Outcome> outcomes(listed.size());
-  std::vector<size_t> open(listed.size());
-  std::iota(open.begin(), open.end(), 0);
+  std::vector<size_t> open;
+  for (size_t host = 0; host < listed.size(); ++host) {
+    if (!listed[host].is_group()) open.push_back(host);
+  }
   for (int tries = 0; tries < 2; ++tries) {
     std::vector<Child> calls;
     calls.reserve(open.size());
@@ -134,15 +138,20 @@ std::vector<std::string> network_choice(const std::vector<Host>& hosts) {
   }
   std::vector<std::string> common;
   std::vector<std::string> clashing;
+  bool is_joined = false;
   for (const auto& [network, members] : networks) {
     if (members.has_clash) clashing.push_back(network);
-    if (!members.has_clash && members.hosts.size() == all.size()) common.push_back(network);
+    if (members.has_clash) continue;
+    is_joined = is_joined || members.hosts.size() == all.size();
+    // A cluster's fastest network often leaves out its login node.
+    if (members.hosts.size() + (members.hosts.contains(all.data()) || hosts.size() == 1 ? 0 : 1) ==
+        all.size())
+      common.push_back(network);
   }
-  if (common.size() == networks.size() || (common.empty() && clashing.empty()) ||
+  if (common.size() == networks.size() || (!is_joined && clashing.empty()) ||
       has_user_chosen_networks())
     return {};
-  if (!common.empty())
-    return {fmt::format("OMPI_MCA_btl_tcp_if_include={}", fmt::join(common, ","))};
+  if (is_joined) return {fmt::format("OMPI_MCA_btl_tcp_if_include={}", fmt::join(common, ","))};
   return {fmt::format("OMPI_MCA_btl_tcp_if_exclude=127.0.0.1/8,{}", fmt::join(clashing, ","))};
 }
 

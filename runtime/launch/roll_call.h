@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "chip/host_cpu.h"
 #include "runtime/launch/host_facts.h"
 #include "runtime/launch/hostfile.h"
 
@@ -15,6 +16,10 @@ struct Host {
   std::string remedy;
 
   bool is_fit() const { return trouble.empty(); }
+  // Of one that is fit.
+  InstructionSet instruction_set() const {
+    return parse_instruction_set(facts.instruction_set).value();
+  }
 };
 
 // Starts this program on each host by an mpirun of its own. That tries all that a job will need,

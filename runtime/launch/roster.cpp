@@ -10,7 +10,23 @@
 
 namespace podemu {
 
+namespace {
+
 using namespace std::chrono_literals;
+
+void leave_out_weaker(std::vector<Host>& hosts, InstructionSet wanted) {
+  const auto is_able = [&](const Host& host) {
+    return host.is_fit() && host.instruction_set() >= wanted;
+  };
+  if (std::ranges::none_of(hosts, is_able)) return;
+  for (Host& host : hosts) {
+    if (!host.is_fit() || is_able(host)) continue;
+    host.trouble = fmt::format("it lacks {}, with which the job has computed so far", name(wanted));
+    host.remedy = "it can take part in new jobs";
+  }
+}
+
+}  // namespace
 
 Roster::Roster(std::filesystem::path hostfile, std::chrono::milliseconds hang_timeout)
     : hostfile_(std::move(hostfile)),
@@ -21,19 +37,23 @@ int Roster::planned_processes(int chips) const {
   std::vector<int> slots;
   slots.reserve(listed_.size());
   for (const ListedHost& host : listed_) slots.push_back(std::max(host.slots, 1));
-  return slots.empty() ? default_processes(chips) : default_processes(chips, slots);
+  return default_processes(chips, slots);
 }
 
-bool Roster::call(const Announce& announce) {
+std::chrono::milliseconds Roster::patience() const {
+  return std::clamp<std::chrono::milliseconds>(hang_timeout_, 5s, 30s);
+}
+
+bool Roster::call(std::optional<InstructionSet> wanted, const Announce& announce) {
   try {
     // A pipe has nothing more to give.
     if (std::filesystem::is_regular_file(hostfile_)) listed_ = read_hostfile(hostfile_);
   } catch (const std::runtime_error& error) {
     log("{}. The hosts that it named before stand", error.what());
   }
-  std::vector<Host> hosts =
-      call_roll(listed_, std::clamp<std::chrono::milliseconds>(hang_timeout_, 5s, 30s));
+  std::vector<Host> hosts = call_roll(listed_, patience());
   if (interrupts() > 0) return false;
+  if (wanted) leave_out_weaker(hosts, *wanted);
   for (const Host& before : fit_) {
     if (std::ranges::count(hosts, before.name, &Host::name) == 0)
       announce(fmt::format("host {} is no longer listed", before.name));
@@ -55,19 +75,18 @@ bool Roster::call(const Announce& announce) {
 
 std::optional<std::string> Roster::shortage() const {
   if (!fit_.empty()) return std::nullopt;
-  const std::string cause = troubles_.empty()
-                                ? "its names have no address"
-                                : troubles_.begin()->first + ": " + troubles_.begin()->second;
-  return fmt::format("no host in {} can run the job ({}); see `podemu doctor --hostfile`",
-                     hostfile_.string(), cause);
+  const auto& [host, trouble] = *troubles_.begin();
+  return fmt::format("no host in {} can run the job ({}: {}); see `podemu doctor --hostfile`",
+                     hostfile_.string(), host, trouble);
 }
 
 std::vector<Crew> Roster::crews(int chips, std::optional<int> processes, int turn) const {
   std::vector<int> slots;
   slots.reserve(fit_.size());
   for (const Host& host : fit_) slots.push_back(host.slots);
-  const std::vector<int> shares =
-      share_out(processes.value_or(default_processes(chips, slots)), slots, turn);
+  // A controller has counted on the plan, which could not know the cores.
+  const int usual = std::min(default_processes(chips, slots), planned_processes(chips));
+  const std::vector<int> shares = share_out(processes.value_or(usual), slots, turn);
   std::vector<Crew> crews;
   for (size_t i = 0; i < fit_.size(); ++i) {
     if (shares[i] > 0)

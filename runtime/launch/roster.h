@@ -20,8 +20,10 @@ class Roster {
   int planned_processes(int chips) const;
 
   // Reads the file again and calls its hosts. Announces those that have dropped out or come back,
-  // and says whether there were any.
-  bool call(const Announce& announce);
+  // and says whether there were any. Those below `wanted` are left out, unless all are.
+  bool call(std::optional<InstructionSet> wanted, const Announce& announce);
+  // For a host to answer, or to start.
+  std::chrono::milliseconds patience() const;
   // Why no host is left, if none is.
   std::optional<std::string> shortage() const;
 

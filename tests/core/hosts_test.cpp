@@ -38,7 +38,7 @@ int cables_between_hosts(const char* slice, int host_count) {
 TEST_CASE("a hostfile reads the same however it was saved") {
   for (const char* text :
        {"a slots=2\nb.lab slots=1\n", "\xEF\xBB\xBF# Lab\r\n\r\n a\tSlots = 2 # two\r\nb.lab:1",
-        "Host,Slots\n\"a\",2\nb.lab;1\n,\n", "a\nb.lab cpu=1\nA\n",
+        "Host,Slots\n\"a\",2\nb.lab;1\n,\n", "# Lab\ra\rb.lab cpu=1\rA\r",
         "a slots=2 max_slots=8\nb.lab max-slots=1"}) {
     CAPTURE(text);
     CHECK(listed(text) == "a=2 b.lab=1 ");

@@ -64,9 +64,10 @@ if [ $network = host ]; then
   start_engine "--mount --net"
 fi
 docker image ls --format 'The image has {{.Size}}' "$PODEMU_IMAGE"
-keys=$(docker run --rm --network none --user root "$PODEMU_IMAGE" \
-  grep -rlI -- '^-----BEGIN.*PRIVATE KEY' /etc /keys /state /root /home /usr/local /var) &&
-  fail "the image holds keys: $keys"
+found=0
+docker run --rm --network none --user root "$PODEMU_IMAGE" \
+  grep -rlI -- '^-----BEGIN.*PRIVATE KEY' /etc /keys /state /root /home /usr/local /var || found=$?
+[ $found = 1 ] || fail "the image holds keys, or could not be searched"
 
 echo "Bringing it up"
 is_up=1

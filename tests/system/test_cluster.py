@@ -72,13 +72,26 @@ def test_neighbours_share_a_host_however_ranks_are_dealt(session, lab, mapping):
     assert lab.bytes_sent("alpha") < 1 << 20
 
 
-def test_the_weakest_cpu_decides(session, lab):
-    best = alone(session, TRAINING)
-    if not best["instruction_set"].startswith(("AVX-512", "AMX")):
+@pytest.fixture
+def with_a_weak_beta(session, lab):
+    if not alone(session, "matmul --slice 1x1x1")["instruction_set"].startswith(("AVX-512", "AMX")):
         pytest.skip("this CPU has nothing better than AVX2")
     lab.boot("alpha")
     lab.boot("beta", ONEDNN_MAX_CPU_ISA="AVX2")
     lab.boot("gamma")
+
+
+@pytest.mark.parametrize("hosts", [("alpha\nbeta", "alpha"), ("alpha", "alpha\nbeta")])
+def test_a_host_that_leaves_or_joins_changes_no_bit(session, lab, with_a_weak_beta, hosts):
+    first, second = (session.write(f"{i}.hosts", text) for i, text in enumerate(hosts))
+    line = f"podemu run {SMALL} --processes 2 --steps"
+    session.run(f"{line} 2 --hostfile {first} --checkpoint-dir saved")
+    resumed = session.json(f"{line} 4 --hostfile {second} --checkpoint-dir saved")
+    assert chips_by_host(resumed) == {"alpha": 8}
+    assert resumed["digest"] == session.json(f"{line} 4 --hostfile {first}")["digest"]
+
+
+def test_the_weakest_cpu_decides(session, lab, with_a_weak_beta):
     report = session.json(f"podemu run {TRAINING} --hostfile {lab.hostfile}")
     capped = session.json(f"env ONEDNN_MAX_CPU_ISA=AVX2 podemu run {TRAINING} --processes 1")
     assert report["instruction_set"] == "AVX2"
@@ -91,6 +104,7 @@ def test_checkpoints_and_inputs_need_no_shared_files(session, lab):
     lab.boot("alpha")
     lab.boot("beta", shares_files=True)
     lab.boot("gamma")
+    lab.on("alpha", f"umount {lab.work}; mount --bind -o ro {lab.work} {lab.work}")
     session.run("podemu topo 2x2x2 --export-routes routes.csv")
     (lab.work / "job.yaml").write_text(
         "{workload: transformer, layers: 1, d-model: 64, seq: 32, routing: routes.csv,"
@@ -108,8 +122,8 @@ def test_checkpoints_and_inputs_need_no_shared_files(session, lab):
     assert report["digest"] == alone(session, f"{SMALL} --steps 6")["digest"]
 
     # Under the user's own mpirun, the files are those of rank 0.
-    done = session.run(f"{OWN_MPIRUN} run job.yaml", status=2)
-    assert re.search(r"cannot read .*job.yaml.*\(on alpha\)", done.stderr)
+    done = session.run(f"{MPIRUN} --host gamma,beta {BIN}/podemu run job.yaml", status=2)
+    assert re.search(r"cannot read .*job.yaml.*\(on gamma\)", done.stderr)
 
 
 def test_a_job_outlives_a_dead_host_and_a_cut_one(session, lab):
@@ -128,6 +142,7 @@ def test_a_job_outlives_a_dead_host_and_a_cut_one(session, lab):
     assert chips_by_host(report) == {"alpha": 4, "gamma": 4}
     said = job.err.read_text()
     assert re.search(r"on beta \(chip .*\), which has stopped answering", said)
+    assert "setpgid" not in said
     assert "host beta is left out" in said and "host alpha is back" in said
 
 
@@ -138,6 +153,23 @@ def test_a_job_ends_with_the_cause_when_no_host_is_left(session, lab):
     lab.kill("alpha")
     assert job.wait() == 1
     assert re.search(r"no host in .* can run the job \(alpha: ", job.err.read_text())
+
+
+def test_a_host_that_freezes_as_the_job_starts_is_left_out(session, lab):
+    lab.boot("alpha")
+    lab.boot("beta")
+    ssh = session.write(
+        "ssh",
+        """#!/bin/sh
+        case "$*" in *beta*) mkdir answered 2>/dev/null || exec sleep 100;; esac
+        exec /usr/bin/ssh "$@"
+        """,
+    )
+    ssh.chmod(0o755)
+    session.env["PATH"] = f"{session.folder}:{session.env['PATH']}"
+    hosts = session.write("two", "alpha\nbeta")
+    report = session.json(f"podemu run all-reduce --hostfile {hosts} --hang-timeout 2s")
+    assert chips_by_host(report) == {"alpha": 8}
 
 
 def test_ctrl_c_ends_the_processes_on_every_host(session, lab):
@@ -162,10 +194,26 @@ def test_a_standing_controller_runs_jobs_on_its_hosts(session, lab):
     lab.kill("gamma")
     eventually(lambda: "host gamma is left out" in pod.events(), "the loss of gamma")
     pod.steps_on("long", 6)
+    pod.stop()
+    assert "give --hostfile" in session.run("podemu serve", status=2).stderr
+    pod.start()
+    pod.steps_on("long")
+    lab.kill("alpha")
+    lab.kill("beta")
+    eventually(lambda: "no host answers" in pod.events(), "the loss of all hosts")
+    lab.boot_all()
+    pod.steps_on("long")
     report = pod.cancel("long")
-    assert kinds(report) == ["reconfigure", "restart"]
+    assert kinds(report) == ["reconfigure", "restart", "restart"]
     assert report["digest"] == session.clean_digest(report)
-    assert chips_by_host(report) == {"alpha": 4, "beta": 4}
+    pod.stop()
+
+
+def test_ranks_on_other_hosts_find_the_standing_controller(session, lab):
+    lab.boot_all(shares_files=True)
+    pod = Serving(session, "--listen 0")
+    session.run(f"{OWN_MPIRUN} run all-reduce --controller auto --name far")
+    assert pod.job("far")["state"] == "finished"
     pod.stop()
 
 
@@ -191,6 +239,7 @@ def test_the_printed_podctl_line_works_from_the_login_node(session, lab, shares_
     job = session.start(f"{OWN_MPIRUN} run {ENDLESS} --name far")
     eventually(lambda: "step 0" in job.err.read_text(), "the first step")
     by_tls, by_ssh = re.findall(r"^  (.*podctl .*)$", job.err.read_text(), re.MULTILINE)
+    by_ssh = by_ssh.replace(" /", " env -i /", 1)
     assert json.loads(session.run(f"{by_ssh} --json").stdout)["jobs"][0]["name"] == "far"
     if shares_files:
         assert session.jobs()[0]["name"] == "far"
@@ -206,9 +255,15 @@ def test_a_network_like_dockers_on_every_host_is_kept_out(session, lab):
     lab.boot_all()
     for name in ("login", *HOSTS):
         lab.on(name, "ip link add docker0 up type bridge; ip address add 10.1.0.1/16 dev docker0")
+    for number, name in enumerate(HOSTS, 1):
+        lab.on(
+            "login",
+            f"ip link add {name}2 up master switch type veth peer eth1 netns {lab.firsts[name]}",
+        )
+        lab.on(name, f"ip link set eth1 up; ip address add 10.78.0.{number}/24 dev eth1")
     assert session.json(f"podemu run all-reduce --bytes 4MiB --hostfile {lab.hostfile}")["checked"]
     advice = session.run(f"podemu doctor --hostfile {lab.hostfile}").stdout
-    assert "OMPI_MCA_btl_tcp_if_include=10.77.0.0/24" in advice
+    assert "OMPI_MCA_btl_tcp_if_include=10.77.0.0/24,10.78.0.0/24\n" in advice
 
 
 def findings(session, lab, status):

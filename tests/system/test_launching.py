@@ -53,6 +53,8 @@ def test_the_doctor_passes_this_host_and_names_a_wrong_mpirun(session):
         ("podemu run all-", "all-gather all-reduce all-to-all"),
         ("podemu run matmul --host", "--hostfile"),
         ("podemu run --json --recovery re", "reconfigure reroute"),
+        ("podemu run --recovery = s", "standby"),
+        ("podemu run --recovery=s", "--recovery=standby"),
         ("podemu run --name topo m", "matmul"),
         ("podemu run matmul --routing ", "balanced tpu"),
         ("podemu run matmul --hostfile ", ""),
