@@ -21,6 +21,7 @@ ErrorRelay::ErrorRelay() {
 }
 
 void ErrorRelay::pass_on() {
+  constexpr int kMostComplaints = 3;
   std::array<char, 1 << 16> chunk;
   const int64_t count = read(output_.number(), chunk.data(), chunk.size());
   if (count > 0) unfinished_.append(chunk.data(), count);
@@ -29,8 +30,11 @@ void ErrorRelay::pass_on() {
     const std::string_view line(unfinished_.data(), end + 1);
     // Open MPI says so whenever ssh was quick to start, and it reads like a refused login.
     if (line.find("Warning: setpgid(") != std::string_view::npos) continue;
-    std::fwrite(line.data(), 1, line.size(), stderr);
-    if (complaint_.empty() && line.starts_with(kComplaintPrefix))
+    const bool is_ours = line.starts_with(kComplaintPrefix);
+    // Every process may say the same.
+    if (!is_ours || ++complaints_ <= kMostComplaints)
+      std::fwrite(line.data(), 1, line.size(), stderr);
+    if (is_ours && complaint_.empty())
       complaint_ = in_ascii(std::string(split(line.substr(kComplaintPrefix.size()), ';')[0]));
   }
 }

@@ -22,6 +22,7 @@ class ErrorRelay {
   Descriptor output_;
   std::string unfinished_;
   std::string complaint_;
+  int complaints_ = 0;
 };
 
 }  // namespace podemu

@@ -56,7 +56,7 @@ class Lab:
             f"""hostname login; cd {self.folder}
             mount --bind names /etc/hosts; mount --bind ssh /etc/ssh/ssh_config
             mount --bind nsswitch /etc/nsswitch.conf; mount -t tmpfs tmpfs /run; mkdir /run/sshd
-            ip link set lo up; ip link add switch up type bridge
+            ip link set lo up; ip link add switch address 02:00:00:00:01:00 up type bridge
             ip address add {ADDRESSES["login"]}/24 dev switch""",
         )
         session.prefix = [*self.prefix("login"), f"--wdns={self.work}"]
@@ -93,8 +93,7 @@ class Lab:
         self.on(
             "login",
             f"""ip link delete {name} 2>/dev/null || true
-            ip link add {name} up master switch type veth peer name eth0 netns {self.firsts[name]}
-            ip neighbour flush all""",
+            ip link add {name} up master switch type veth peer name eth0 netns {self.firsts[name]}""",
         )
         names = ("PATH", "LD_LIBRARY_PATH", "PODEMU_HOME", "PODEMU_TEST_MARK")
         variables |= {key: self.session.env[key] for key in names if key in self.session.env}
@@ -108,7 +107,8 @@ class Lab:
         own = ["/dev/shm", "/run", *([] if shares_files else [self.work, self.home])]
         self.on(
             name,
-            f"""hostname {name}; ip link set lo up; ip link set eth0 up
+            f"""hostname {name}; ip link set lo up
+            ip link set eth0 address 02:00:00:00:00:0{HOSTS.index(name)} up
             ip address add {ADDRESSES[name]}/24 dev eth0
             for own in {shlex.join(map(str, own))}; do mount -t tmpfs tmpfs "$own"; done
             mkdir /run/sshd; /usr/sbin/sshd -f {config}
