@@ -56,8 +56,8 @@ fi
 choose_compose
 
 echo "Building the image"
-docker build --network $network --file "$repo/docker/Dockerfile" --tag "$PODEMU_IMAGE" \
-  --build-arg PREBUILT="${PREBUILT:-}" ${PODEMU_BASE:+--build-arg BASE=$PODEMU_BASE} "$repo" \
+echo "services: {chips: {build: {network: $network}}}" >"$scratch/network.yaml"
+compose --file "$scratch/network.yaml" build --build-arg PREBUILT="${PREBUILT:-}" \
   >"$scratch/build.log" 2>&1 || fail "$(tail -n 30 "$scratch/build.log")"
 if [ $network = host ]; then
   stop_engine

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154
 # A Docker engine of the test's own, for a host that runs none. It has its own socket, data and
 # mounts, and while containers run, its own network.
 
@@ -9,7 +9,7 @@ skip() {
 }
 
 # start_engine UNSHARE_FLAGS DOCKERD_FLAG...
-# shellcheck disable=SC2154,SC2086
+# shellcheck disable=SC2086
 start_engine() {
   namespaces=$1
   shift
@@ -42,7 +42,7 @@ prepare_own_engine() {
   # Debian's client suits Debian's engine.
   PATH=/usr/sbin:/usr/bin:$PATH
   export DOCKER_HOST="unix://$scratch/docker.sock" DOCKER_CONFIG="$scratch/client"
-  export PODEMU_BASE=podemu-test-base
+  export PODEMU_BASE=podemu-test-base DOCKER_BUILDKIT=0
   start_engine --mount --bridge=none --iptables=false --ip-forward=false --ip-masq=false
   debootstrap --variant=minbase bookworm "$scratch/base" >"$scratch/base.log"
   # As in Debian's slim image.

@@ -93,7 +93,7 @@ class Lab:
         self.on(
             "login",
             f"""ip link delete {name} 2>/dev/null || true
-            ip link add {name} up master switch type veth peer name eth0 netns {self.firsts[name]}""",
+            ip link add {name} up master switch type veth peer eth0 netns {self.firsts[name]}""",
         )
         names = ("PATH", "LD_LIBRARY_PATH", "PODEMU_HOME", "PODEMU_TEST_MARK")
         variables |= {key: self.session.env[key] for key in names if key in self.session.env}
