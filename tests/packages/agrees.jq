@@ -1,5 +1,5 @@
 # Whether two reports agree in all that the host does not decide.
-def emulated: with_entries(select(.key | test("^host_|^processes$|^loss$|digest$") | not));
+def emulated: with_entries(select(.key | test("^host|^instruction_set$|^processes$|^loss$|digest$") | not));
 
 [inputs] as [$a, $b]
 | ($a | emulated) == ($b | emulated)
