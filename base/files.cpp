@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
@@ -82,6 +83,8 @@ std::shared_ptr<const std::string_view> map_file(const std::filesystem::path& fi
 std::string read_file(const std::filesystem::path& file, Bytes most) try {
   const Descriptor input(file, O_RDONLY);
   std::string bytes;
+  if (struct stat facts{}; fstat(input.number(), &facts) == 0)
+    bytes.reserve(std::min<int64_t>(facts.st_size, most.count));
   std::array<char, 1 << 16> chunk;
   while (const int64_t count = checked(read(input.number(), chunk.data(), chunk.size()), file)) {
     bytes.append(chunk.data(), count);
