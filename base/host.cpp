@@ -8,6 +8,7 @@
 #include <array>
 #include <climits>
 #include <fstream>
+#include <limits>
 #include <thread>
 
 #include "base/checksum.h"
@@ -38,6 +39,26 @@ bool is_host_name(std::string_view text) {
   };
   return !text.empty() && text.size() <= kLongest && text[0] != '-' &&
          std::ranges::all_of(text, is_allowed);
+}
+
+Bytes free_host_memory() {
+  int64_t available = std::numeric_limits<int64_t>::max();
+  std::ifstream meminfo("/proc/meminfo");
+  for (std::string word; meminfo >> word;) {
+    if (int64_t kibibytes = 0; word == "MemAvailable:" && meminfo >> kibibytes)
+      available = kibibytes * kKiB.count;
+  }
+  // A container or a batch job may be held to less, by its control group or one above it.
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (!line.starts_with("0::")) continue;
+    for (std::filesystem::path group = line.substr(3);; group = group.parent_path()) {
+      std::ifstream file("/sys/fs/cgroup" / group.relative_path() / "memory.max");
+      if (int64_t limit = 0; file >> limit) available = std::min(available, limit);
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return {available};
 }
 
 Bytes free_shared_memory() {

@@ -11,6 +11,7 @@ std::string host_name();
 // Or an IPv4 address. No program would take it for a flag.
 bool is_host_name(std::string_view text);
 
+Bytes free_host_memory();
 Bytes free_shared_memory();
 
 int usable_cores();

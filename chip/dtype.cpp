@@ -16,15 +16,17 @@ struct TypeFacts {
   int64_t width;
 };
 
-constexpr std::array<TypeFacts, 9> kTypes{{{"pred", 1},
-                                           {"s8", 1},
-                                           {"s16", 2},
-                                           {"s32", 4},
-                                           {"u8", 1},
-                                           {"u16", 2},
-                                           {"u32", 4},
-                                           {"bf16", 2},
-                                           {"f32", 4}}};
+constexpr std::array<TypeFacts, 11> kTypes{{{"pred", 1},
+                                            {"s8", 1},
+                                            {"s16", 2},
+                                            {"s32", 4},
+                                            {"u8", 1},
+                                            {"u16", 2},
+                                            {"u32", 4},
+                                            {"bf16", 2},
+                                            {"f32", 4},
+                                            {"s64", 8},
+                                            {"tables", 4}}};
 
 Lane integer_lane(DType type, double value) {
   if (type == DType::Pred) return value != 0 ? 1 : 0;
@@ -34,6 +36,10 @@ Lane integer_lane(DType type, double value) {
   return static_cast<int64_t>(std::isnan(value) ? highest : std::clamp(value, lowest, highest));
 }
 
+void require_elements(DType type) {
+  if (type == DType::Tables) throw BadInput("tables are no array; read their rows with a lookup");
+}
+
 }  // namespace
 
 std::string_view name(DType type) { return kTypes[static_cast<size_t>(type)].name; }
@@ -41,7 +47,7 @@ std::string_view name(DType type) { return kTypes[static_cast<size_t>(type)].nam
 int64_t width(DType type) { return kTypes[static_cast<size_t>(type)].width; }
 
 DType parse_dtype(std::string_view text) {
-  for (size_t i = 0; i < kTypes.size(); ++i) {
+  for (size_t i = 0; !is_for_embeddings(static_cast<DType>(i)); ++i) {
     if (kTypes[i].name == lowercase(text)) return static_cast<DType>(i);
   }
   throw BadInput("'{}' is not an element type; use f32, bf16, s8, s16, s32, u8, u16, u32 or pred",
@@ -49,6 +55,8 @@ DType parse_dtype(std::string_view text) {
 }
 
 double read_element(DType type, const std::byte* element) {
+  require_elements(type);
+  if (type == DType::S64) return static_cast<double>(*reinterpret_cast<const int64_t*>(element));
   std::array<Lane, kLaneGroup> lanes{};
   lane_loader(type)(lanes.data(), element, 1);
   if (is_float(type)) return std::bit_cast<float>(lanes[0]);
@@ -56,6 +64,13 @@ double read_element(DType type, const std::byte* element) {
 }
 
 void write_element(DType type, std::byte* element, double value) {
+  require_elements(type);
+  if (type == DType::S64) {
+    const bool fits = value < 0x1p63;
+    *reinterpret_cast<int64_t*>(element) =
+        fits ? static_cast<int64_t>(std::max(value, -0x1p63)) : INT64_MAX;
+    return;
+  }
   std::array<Lane, kLaneGroup> lanes{};
   lanes[0] =
       is_float(type) ? std::bit_cast<Lane>(static_cast<float>(value)) : integer_lane(type, value);

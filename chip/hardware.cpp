@@ -34,6 +34,12 @@ void read(std::string_view text, BytesPerSecond& rate) {
   rate = {size.count};
 }
 
+void read(std::string_view text, int64_t& count) {
+  constexpr int64_t kMost = int64_t{1} << 40;
+  count = parse_count(text).value_or(0);
+  if (count < 1 || count > kMost) throw BadInput("'{}' is not a number from 1 to {}", text, kMost);
+}
+
 void read(std::string_view text, double& share) {
   share = parse_number(text).value_or(0);
   if (share <= 0 || share >= 1) throw BadInput("'{}' is not a share between 0 and 1", text);
@@ -46,7 +52,7 @@ double Hardware::peak_flops() const {
 }
 
 void Hardware::assume(std::string_view setting) {
-  using Figure = std::variant<Picoseconds*, BytesPerSecond*, Bytes*, Cycles*, double*>;
+  using Figure = std::variant<Picoseconds*, BytesPerSecond*, Bytes*, Cycles*, double*, int64_t*>;
   const std::map<std::string, Figure> figures{{"fault-detection", &ici.fault_detection},
                                               {"table-load", &ici.table_load},
                                               {"collective-launch", &ici.collective_launch},
@@ -56,6 +62,17 @@ void Hardware::assume(std::string_view setting) {
                                               {"packet-size", &ici.packet},
                                               {"weight-load", &mxu.weight_load},
                                               {"op-issue", &op_issue},
+                                              {"row-issue", &row_issue},
+                                              {"spmem", &sparse.spmem},
+                                              {"sparse-issue", &sparse.issue},
+                                              {"tile-row-issue", &sparse.row_issue},
+                                              {"id-limit", &sparse.id_limit},
+                                              {"pcie-bandwidth", &host.pcie},
+                                              {"host-memory", &host.memory},
+                                              {"host-bandwidth", &host.bandwidth},
+                                              {"host-row", &host.row},
+                                              {"host-op", &host.op},
+                                              {"dcn-latency", &host.dcn_latency},
                                               {"heartbeat", &control.heartbeat},
                                               {"progress-timeout", &control.progress_timeout},
                                               {"slow-below", &control.slow_below},
@@ -70,7 +87,8 @@ void Hardware::assume(std::string_view setting) {
   if (figure != figures.end())
     return std::visit([&](auto* value) { read(fields[1], *value); }, figure->second);
 
-  constexpr std::array<std::string_view, 5> kKinds{"TIME", "SIZE/s", "SIZE", "CYCLES", "SHARE"};
+  constexpr std::array<std::string_view, 6> kKinds{"TIME",   "SIZE/s", "SIZE",
+                                                   "CYCLES", "SHARE",  "N"};
   std::vector<std::string> known;
   known.reserve(figures.size());
   for (const auto& [name, value] : figures)

@@ -28,6 +28,26 @@ struct MemoryLevel {
   Cycles latency;  // To set up a DMA.
 };
 
+// ISCA has the parts of a SparseCore, and none of their times.
+struct SparseCoreSpeed {
+  int64_t tiles = 16;          // ISCA; each has an equal channel of the HBM.
+  Bytes spmem = kKiB * 2'560;  // ISCA
+  Cycles issue{500};           // Assumed: for the sequencer to set up one pass of a stage.
+  Cycles row_issue{4};         // Assumed: for a fetch or flush unit to ask for a row.
+  int64_t id_limit = 4'096;    // Assumed: what a core may ask of another in one pass.
+};
+
+// A host, where it keeps the embedding tables.
+struct HostSpeed {
+  int chips = 4;                                            // ISCA
+  BytesPerSecond pcie = kMegabytePerSecond * 15'750;        // For a chip: PCIe 3 x16.
+  Bytes memory{400'000'000'000};                            // Assumed.
+  BytesPerSecond bandwidth = kMegabytePerSecond * 200'000;  // Assumed: eight channels of DDR4.
+  Picoseconds row{500};                         // Assumed: a hundred cores, at 50 ns for a row.
+  Picoseconds op = kMicrosecond * 10;           // Assumed: to set those cores to work.
+  Picoseconds dcn_latency = kMicrosecond * 20;  // Assumed.
+};
+
 struct LinkSpeed {
   BytesPerSecond payload = kMegabytePerSecond * 43'400;  // Probe; the wire carries 50 GB/s.
   Picoseconds first_hop = kNanosecond * 1'260;           // Probe; includes both endpoints.
@@ -61,6 +81,7 @@ struct Hardware {
   int64_t sublanes = 8;        // ISCA; a vector register is lanes x sublanes of 32 bits.
   int64_t alus_per_lane = 16;  // ISCA
   Cycles op_issue{30};         // Fitted to Probe's products of one and two tiles.
+  Cycles row_issue{8};         // Assumed: for a scalar unit to start one row's DMA.
 
   // 30.75 of the 32 GiB are usable (a MaxText log). Rates and latency: Probe.
   MemoryLevel hbm{
@@ -71,6 +92,8 @@ struct Hardware {
   // Size: ISCA. Assumed: each core loads three registers and stores one in a cycle.
   MemoryLevel vmem{kMiB * 32, kMegabytePerSecond * 25'804'800, kMegabytePerSecond * 8'601'600, {0}};
 
+  SparseCoreSpeed sparse;
+  HostSpeed host;
   LinkSpeed ici;
   ControlSpeed control;
 

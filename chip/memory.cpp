@@ -7,8 +7,8 @@
 
 namespace podemu {
 
-Picoseconds op_time(const Hardware& hardware, const Work& work, std::span<const Memory> inputs,
-                    std::span<const Memory> outputs) {
+OpTime op_time(const Hardware& hardware, const Work& work, std::span<const Memory> inputs,
+               std::span<const Memory> outputs) {
   Picoseconds hbm;
   Picoseconds cmem;
   Bytes moved;
@@ -31,8 +31,9 @@ Picoseconds op_time(const Hardware& hardware, const Work& work, std::span<const 
   // compute overlap, except for one block's worth while the pipeline fills and drains.
   const int64_t blocks =
       std::max<int64_t>(1, ceil_div(moved.count, hardware.vmem.capacity.count / 4));
-  return hardware.time(hardware.op_issue + latency) + std::max(traffic, compute) +
-         std::min(traffic, compute) / blocks;
+  return {hardware.time(hardware.op_issue + latency) + std::max(traffic, compute) +
+              std::min(traffic, compute) / blocks,
+          hbm};
 }
 
 Bytes total_size(std::span<const HbmUse> uses) {

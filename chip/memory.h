@@ -14,9 +14,14 @@ namespace podemu {
 // Where a buffer lives between ops. VMEM holds only the blocks that an op is working on.
 enum class Memory : uint8_t { Hbm, Cmem };
 
+struct OpTime {
+  Picoseconds total;
+  Picoseconds hbm;  // Of that, how long it needs all of the HBM's bandwidth.
+};
+
 // How long the chip takes for `work` whose inputs and outputs live in the given memories.
-Picoseconds op_time(const Hardware& hardware, const Work& work, std::span<const Memory> inputs,
-                    std::span<const Memory> outputs);
+OpTime op_time(const Hardware& hardware, const Work& work, std::span<const Memory> inputs,
+               std::span<const Memory> outputs);
 
 struct HbmUse {
   std::string label;

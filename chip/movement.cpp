@@ -131,11 +131,8 @@ class RowKernel : public Kernel {
       : table_(table), count_(count), row_size_(table.bytes().count / table.dims[0]) {}
 
  protected:
-  // Assumed: the scalar unit issues one row's DMA in this time.
-  static constexpr Cycles kRowIssue{8};
-
   Cycles issue_cycles(const Hardware& hardware) const {
-    return kRowIssue * ceil_div(count_, hardware.cores);
+    return hardware.row_issue * ceil_div(count_, hardware.cores);
   }
 
   Shape table_;

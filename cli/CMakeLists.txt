@@ -5,7 +5,8 @@ target_link_libraries(podemu_cli PUBLIC CLI11::CLI11)
 target_compile_options(podemu_cli PUBLIC -O1)
 
 add_executable(podemu podemu.cpp job_command.cpp topo_command.cpp fabric_flags.cpp
-               workload_flags.cpp collective_flags.cpp serve_command.cpp doctor_command.cpp)
+               workload_flags.cpp collective_flags.cpp dlrm_flags.cpp
+               serve_command.cpp doctor_command.cpp)
 target_link_libraries(podemu PRIVATE podemu::cli podemu::runtime nlohmann_json::nlohmann_json)
 
 add_executable(podctl podctl.cpp status_views.cpp drill_command.cpp)

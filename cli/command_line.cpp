@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "base/host.h"
+#include "base/text.h"
 #include "cli/completion.h"
 #include "ici/transport/launch_rank.h"
 
@@ -39,6 +40,23 @@ void parse_command_line(CLI::App& app, int argc, char** argv) {
   if (argc < 2 || std::string_view(argv[1]) != "__complete") return app.parse(argc, argv);
   print_result(completions(app, {argv + 2, argv + argc}));
   throw CLI::Success();
+}
+
+int64_t parse_size(std::string_view flag, std::string_view text, int64_t most) {
+  const int64_t size = parse_count(text).value_or(0);
+  if (size < 1 || size > most)
+    throw BadInput("{} takes a whole number from 1 to {}, not '{}'", flag, most, excerpt(text));
+  return size;
+}
+
+void add_size(CLI::App& command, const char* group, const std::string& flag, int64_t& value,
+              const char* help, int64_t most) {
+  const auto read = [&value, flag, most](const std::string& text) {
+    value = parse_size(flag, text, most);
+  };
+  CLI::Option* option =
+      command.add_option_function<std::string>(flag, read, help)->type_name("N")->group(group);
+  if (value != 0) option->default_str(std::to_string(value));
 }
 
 void add_listen_flag(CLI::App& command, std::string& value) {

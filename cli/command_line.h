@@ -24,6 +24,12 @@ void parse_command_line(CLI::App& app, int argc, char** argv);
 
 void add_listen_flag(CLI::App& command, std::string& value);
 
+// From 1 to `most`. Throws BadInput.
+int64_t parse_size(std::string_view flag, std::string_view text, int64_t most);
+// A flag that takes one. A `value` of 0 is no default to show.
+void add_size(CLI::App& command, const char* group, const std::string& flag, int64_t& value,
+              const char* help, int64_t most);
+
 // The value of a flag that gives host time, of at most a day. Throws BadInput.
 template <class Duration>
 Duration host_duration(std::string_view flag, const std::string& text, Picoseconds least = {}) {

@@ -55,7 +55,8 @@ void JobCommand::add_to(CLI::App& command) {
       ->type_name("DIR");
   command.add_option("--checkpoint-every", checkpoint_every_, "Steps (100 with --checkpoint-dir)")
       ->type_name("N");
-  command.add_option("--steps", steps_, "A number, or forever (10 for transformer, otherwise 1)");
+  command.add_option("--steps", steps_,
+                     "A number, or forever (10 for transformer and dlrm, otherwise 1)");
   command.add_option("--precision", precision_, "Of f32 products")
       ->type_name("default|high|highest");
   command.add_option("--processes", launch_.processes,

@@ -4,8 +4,9 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "cli/command_line.h"
 #include "ocs/files/job_file.h"
-
+#include "runtime/workloads/dlrm/dlrm.h"
 #include "runtime/workloads/transformer.h"
 
 namespace podemu {
@@ -14,8 +15,11 @@ namespace {
 constexpr const char* kCollectives = CollectiveFlags::kGroup;
 constexpr const char* kMatmul = "matmul";
 constexpr const char* kTransformer = "transformer";
-constexpr std::array kWorkloads{"transformer",    "matmul",     "all-reduce", "all-gather",
-                                "reduce-scatter", "all-to-all", "permute"};
+constexpr const char* kDlrm = DlrmFlags::kGroup;
+constexpr const char* kTraining = "transformer and dlrm";
+constexpr std::array kGroups{kCollectives, kMatmul, kTransformer, kDlrm, kTraining};
+constexpr std::array kWorkloads{"transformer", "dlrm",           "matmul",     "all-reduce",
+                                "all-gather",  "reduce-scatter", "all-to-all", "permute"};
 
 constexpr int64_t kLargestSize = int64_t{1} << 24;
 constexpr int64_t kMostLayers = 1024;
@@ -39,14 +43,7 @@ void WorkloadFlags::add_to(CLI::App& command) {
 
   const auto size = [&](const char* group, const std::string& flag, int64_t& value,
                         const char* help, int64_t most = kLargestSize) {
-    const auto read = [&value, flag, most](const std::string& text) {
-      value = parse_count(text).value_or(0);
-      if (value < 1 || value > most)
-        throw BadInput("{} takes a whole number from 1 to {}, not '{}'", flag, most, text);
-    };
-    CLI::Option* option =
-        command.add_option_function<std::string>(flag, read, help)->type_name("N")->group(group);
-    if (value != 0) option->default_str(std::to_string(value));
+    add_size(command, group, flag, value, help, most);
   };
   size(kMatmul, "--m", matmul_.m, "Rows of the left operand");
   size(kMatmul, "--k", matmul_.k, "The contracted size");
@@ -59,8 +56,8 @@ void WorkloadFlags::add_to(CLI::App& command) {
   size(kTransformer, "--kv-heads", transformer_.kv_heads, "Key and value heads (as many as heads)");
   size(kTransformer, "--vocab", transformer_.vocab, "Tokens in the vocabulary");
   size(kTransformer, "--seq", transformer_.seq, "Tokens in a sequence");
-  size(kTransformer, "--batch", transformer_.batch,
-       "Sequences in all (16, rounded up to fit the mesh)");
+  size(kTraining, "--batch", batch_,
+       "In all: sequences (16, rounded up to fit the mesh), or samples (128 for each chip)");
   command.add_option("--mlp", mlp_, "Its activation")
       ->type_name("relu|gelu|swiglu")
       ->capture_default_str()
@@ -68,21 +65,25 @@ void WorkloadFlags::add_to(CLI::App& command) {
   const auto read_rate = [this](double rate) {
     if (!(rate > 0 && rate <= 1))
       throw BadInput("--learning-rate takes a number above 0 and up to 1, not {}", rate);
-    transformer_.learning_rate = rate;
+    learning_rate_ = rate;
   };
   command
       .add_option_function<double>("--learning-rate", read_rate,
-                                   "Adam's (0.4 / d-model, at most 0.01)")
-      ->group(kTransformer);
+                                   "Adam's (0.4 / d-model, at most 0.01; for dlrm's MLPs 0.005)")
+      ->group(kTraining);
+  dlrm_.add_to(command);
 }
 
-int64_t WorkloadFlags::default_steps() const { return name_ == kTransformer ? 10 : 1; }
+int64_t WorkloadFlags::default_steps() const {
+  return name_ == kTransformer || name_ == kDlrm ? 10 : 1;
+}
 
 void WorkloadFlags::require_only(const CLI::App& command, const std::string& group) const {
   for (const CLI::Option* option : command.get_options()) {
     const std::string& owner = option->get_group();
-    if (option->count() > 0 && owner != group &&
-        (owner == kCollectives || owner == kMatmul || owner == kTransformer)) {
+    const bool is_shared = owner == kTraining && (group == kTransformer || group == kDlrm);
+    if (option->count() > 0 && owner != group && !is_shared &&
+        std::ranges::count(kGroups, owner) > 0) {
       throw BadInput("{} is a flag of {}, not of {}; leave it out", option->get_name(),
                      lowercase(owner), name_);
     }
@@ -108,9 +109,21 @@ std::vector<Workload> WorkloadFlags::build(const CLI::App& command, const Topolo
     require_only(command, kTransformer);
     TransformerConfig config = transformer_;
     config.type = product_type;
+    config.batch = batch_;
+    config.learning_rate = learning_rate_;
     config.mlp = parse_mlp(mlp_);
     if (collective_.mesh) config.mesh = parse_parallelism(*collective_.mesh, topology.chips());
     return {transformer_workload(topology, config, *seed)};
+  }
+  if (name_ == kDlrm) {
+    require_only(command, kDlrm);
+    if (collective_.mesh)
+      throw BadInput("dlrm has no mesh; leave out --mesh, and see --table-sharding");
+    DlrmConfig config = dlrm_.config();
+    config.type = product_type;
+    config.batch = batch_;
+    config.learning_rate = learning_rate_;
+    return {dlrm_workload(topology, config, *seed)};
   }
   if (name_ == kMatmul) {
     require_only(command, kMatmul);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cli/collective_flags.h"
+#include "cli/dlrm_flags.h"
 #include "runtime/workloads/matmul.h"
 #include "runtime/workloads/transformer_config.h"
 
@@ -32,7 +33,10 @@ class WorkloadFlags {
   std::string seed_ = "0";
   std::optional<std::string> dtype_;
   CollectiveFlags collective_;
+  DlrmFlags dlrm_;
   MatmulConfig matmul_;
+  int64_t batch_ = 0;
+  double learning_rate_ = 0;
   TransformerConfig transformer_;
   std::string mlp_ = "gelu";
 };

@@ -1,17 +1,12 @@
 #include "ici/collectives/collective.h"
 
-#include <fmt/ranges.h>
-
-#include <algorithm>
-
-#include "base/errors.h"
-#include "base/text.h"
+#include "base/choices.h"
 
 namespace podemu {
 namespace {
 
-constexpr std::array<std::string_view, 6> kAlgorithms{"auto",        "ring",        "direct",
-                                                      "low-latency", "single-ring", "one-way-ring"};
+constexpr Choices<Algorithm, 6> kAlgorithms{
+    "an algorithm", {"auto", "ring", "direct", "low-latency", "single-ring", "one-way-ring"}};
 
 }  // namespace
 
@@ -22,13 +17,14 @@ std::string_view name(CollectiveKind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
-std::string_view name(Algorithm algorithm) { return kAlgorithms[static_cast<size_t>(algorithm)]; }
+std::string_view name(Algorithm algorithm) { return kAlgorithms.name(algorithm); }
 
-Algorithm parse_algorithm(std::string_view text) {
-  const auto* found = std::ranges::find(kAlgorithms, lowercase(text));
-  if (found == kAlgorithms.end())
-    throw BadInput("'{}' is not an algorithm; use one of {}", text, fmt::join(kAlgorithms, ", "));
-  return static_cast<Algorithm>(found - kAlgorithms.begin());
+Algorithm parse_algorithm(std::string_view text) { return kAlgorithms.parse(text); }
+
+Groups whole_slice(int chips) {
+  Groups groups(1);
+  for (ChipId chip; chip.value < chips; ++chip.value) groups[0].push_back(chip);
+  return groups;
 }
 
 }  // namespace podemu

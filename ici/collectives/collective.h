@@ -36,6 +36,9 @@ Algorithm parse_algorithm(std::string_view text);  // Throws BadInput.
 // of the data is its own. For a permute, a DMA or a signal: pairs of a source and a target.
 using Groups = std::vector<std::vector<ChipId>>;
 
+// All chips in one group, in the order of their ids.
+Groups whole_slice(int chips);
+
 // What one chip has for another in an all-to-all-v.
 struct Shipment {
   ChipId from;

@@ -1,5 +1,7 @@
 #include "ici/collectives/schedule.h"
 
+#include <algorithm>
+
 #include "base/errors.h"
 #include "ici/collectives/all_to_all_schedule.h"
 #include "ici/collectives/grid_schedule.h"
@@ -9,10 +11,10 @@
 namespace podemu {
 
 int Schedule::phase_of(int round) const {
-  for (size_t phase = 0; phase < phases_.size(); ++phase) {
-    if (round < phases_[phase].rounds.end) return static_cast<int>(phase);
-  }
-  bug("the round is part of the schedule");
+  const auto found = std::ranges::upper_bound(phases_, round, {},
+                                              [](const Phase& phase) { return phase.rounds.end; });
+  check(found != phases_.end(), "the round is part of the schedule");
+  return static_cast<int>(found - phases_.begin());
 }
 
 std::shared_ptr<const Schedule> make_schedule(const Topology& topology,

@@ -1,6 +1,5 @@
 #include "ici/files/csv_file.h"
 
-#include <csv.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
 
@@ -10,43 +9,22 @@
 #include <span>
 
 #include "base/errors.h"
-#include "base/files.h"
 #include "base/text.h"
-#include "base/units.h"
 
 namespace podemu {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Bytes kLargestFile = kGiB * 2;
-constexpr Bytes kLongestLine = kMiB;
 constexpr int kMostLinesAboveHeader = 100;
 constexpr std::string_view kSeparators = ",;\t| ";
 
 // Without the empty cells at the end of the line.
-CsvFile::Cells cells_of(std::string_view line, char separator) {
-  CsvFile::Cells cells;
-  cells.reserve(8);
-  const auto add = [](void* text, size_t size, void* list) {
-    static_cast<CsvFile::Cells*>(list)->emplace_back(trim({static_cast<char*>(text), size}));
-  };
-  csv_parser parser{};
-  csv_init(&parser, 0);
-  csv_set_delim(&parser, separator);
-  csv_parse(&parser, line.data(), line.size(), add, nullptr, &cells);
-  csv_fini(&parser, add, nullptr, &cells);
-  csv_free(&parser);
+CsvFile::Cells filled_cells(std::string_view line, char separator) {
+  CsvFile::Cells cells = cells_of(line, separator);
   if (separator == ' ') std::erase(cells, "");
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
-}
-
-// A spreadsheet's error is no comment, or its row would be lost without a word.
-bool is_remark(const CsvFile::Cells& cells) {
-  constexpr std::array<std::string_view, 8> kErrors{"#REF!",  "#N/A",  "#VALUE!", "#DIV/0!",
-                                                    "#NAME?", "#NUM!", "#NULL!",  "#SPILL!"};
-  return cells.empty() || (cells[0].starts_with('#') && std::ranges::count(kErrors, cells[0]) == 0);
 }
 
 CsvFile::Cells in_lowercase(CsvFile::Cells cells) {
@@ -54,44 +32,16 @@ CsvFile::Cells in_lowercase(CsvFile::Cells cells) {
   return cells;
 }
 
-std::string contents_of(const fs::path& path) {
-  std::error_code error;
-  const uintmax_t size = fs::file_size(path, error);
-  if (error)
-    throw BadInput("cannot read {}: {}; name a plain file", path.string(), error.message());
-  if (size > static_cast<uintmax_t>(kLargestFile.count))
-    throw BadInput("{} is larger than {}; list fewer rows", path.string(), to_string(kLargestFile));
-  return read_text_file(path, kLargestFile);
-}
-
 }  // namespace
 
 CsvFile::CsvFile(fs::path path, CsvFormat format)
-    : path_(std::move(path)), format_(std::move(format)), text_(contents_of(path_)) {
-  for_each_line([&](const Line& line) {
+    : lines_(std::move(path)), format_(std::move(format)) {
+  lines_.for_each([&](const Line& line) {
     require_known_version(line.text);
     return line.number <= kMostLinesAboveHeader &&
            std::ranges::none_of(kSeparators,
                                 [&](char separator) { return take_as_header(line, separator); });
   });
-}
-
-void CsvFile::for_each_line(const std::function<bool(const Line&)>& visit) const {
-  Line line;
-  try {
-    for (std::string_view rest = text_; !rest.empty();) {
-      const auto* end =
-          std::ranges::find_if(rest, [](char letter) { return letter == '\n' || letter == '\r'; });
-      line = {{rest.begin(), end}, line.number + 1};
-      if (std::ssize(line.text) > kLongestLine.count)
-        throw BadInput("a line is at most {} long", to_string(kLongestLine));
-      if (!visit(line)) return;
-      rest.remove_prefix(line.text.size());
-      rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(1, rest.size()));
-    }
-  } catch (const BadInput& error) {
-    throw BadInput("{}, line {}: {}", path_.string(), line.number, error.what());
-  }
 }
 
 void CsvFile::require_known_version(std::string_view title) const {
@@ -108,7 +58,7 @@ void CsvFile::require_known_version(std::string_view title) const {
 bool CsvFile::take_as_header(const Line& line, char separator) {
   // NumPy writes the header as a comment.
   const bool is_comment = line.text.starts_with('#');
-  Cells cells = in_lowercase(cells_of(line.text.substr(is_comment ? 1 : 0), separator));
+  Cells cells = in_lowercase(filled_cells(line.text.substr(is_comment ? 1 : 0), separator));
   if (is_comment && cells.size() > format_.columns.size()) return false;
   std::vector<size_t> places;
   for (const std::string_view column : format_.columns) {
@@ -128,14 +78,14 @@ bool CsvFile::take_as_header(const Line& line, char separator) {
 
 void CsvFile::for_each_row(const Visitor& visit) const {
   if (!has_header()) {
-    throw BadInput("{} has no header; a {} file starts with the line {}", path_.string(),
+    throw BadInput("{} has no header; a {} file starts with the line {}", lines_.path().string(),
                    format_.kind,
                    fmt::join(std::span(format_.columns).first(format_.required), ","));
   }
   Cells row(places_.size());
-  for_each_line([&](const Line& line) {
+  lines_.for_each([&](const Line& line) {
     if (line.number <= header_line_) return true;
-    Cells cells = cells_of(line.text, separator_);
+    Cells cells = filled_cells(line.text, separator_);
     if (is_remark(cells) || (lowercase(cells[0]) == header_[0] && in_lowercase(cells) == header_))
       return true;
     if (cells.size() > header_.size()) {
@@ -152,15 +102,15 @@ void CsvFile::for_each_row(const Visitor& visit) const {
 
 void CsvFile::for_each_bare_row(size_t width, const Visitor& visit) const {
   std::optional<char> separator;
-  for_each_line([&](const Line& line) {
+  lines_.for_each([&](const Line& line) {
     for (const char candidate : kSeparators) {
       if (separator) break;
-      const Cells cells = cells_of(line.text, candidate);
+      const Cells cells = filled_cells(line.text, candidate);
       if (cells.size() == width && !cells[0].empty() && std::isdigit(cells[0][0]) != 0)
         separator = candidate;
     }
     if (!separator) return line.number <= kMostLinesAboveHeader;
-    const Cells cells = cells_of(line.text, *separator);
+    const Cells cells = filled_cells(line.text, *separator);
     if (is_remark(cells)) return true;
     if (cells.size() != width) throw BadInput("it has {} cells, and needs {}", cells.size(), width);
     visit(cells);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ici/files/csv_lines.h"
 #include "ici/topology.h"
 
 namespace podemu {
@@ -24,7 +25,7 @@ struct CsvFormat {
 // BadInput, and a BadInput from a visitor comes out with the file and line in front.
 class CsvFile {
  public:
-  using Cells = std::vector<std::string>;
+  using Cells = CsvLines::Cells;
   using Visitor = std::function<void(const Cells&)>;
 
   CsvFile(std::filesystem::path path, CsvFormat format);
@@ -36,19 +37,13 @@ class CsvFile {
   void for_each_bare_row(size_t width, const Visitor& visit) const;
 
  private:
-  struct Line {
-    std::string_view text;
-    int64_t number = 0;
-  };
+  using Line = CsvLines::Line;
 
-  // From the start, for as long as `visit` returns true.
-  void for_each_line(const std::function<bool(const Line&)>& visit) const;
   void require_known_version(std::string_view title) const;
   bool take_as_header(const Line& line, char separator);
 
-  std::filesystem::path path_;
+  CsvLines lines_;
   CsvFormat format_;
-  std::string text_;
   char separator_ = ',';
   int64_t header_line_ = 0;
   Cells header_;

@@ -28,6 +28,9 @@ struct Spread {
   Symmetry symmetry;
   std::vector<Branches> phases;
 
+  // The passes of an exchange are phases that all have the branches of the first.
+  const Branches& in(int phase) const { return phases[phases.size() == 1 ? 0 : phase]; }
+
   int32_t key(const Topology& topology, ChipId from, ChipId to) const {
     return symmetry.class_of(from) * topology.chips() + topology.offset(from, to).value;
   }
@@ -55,8 +58,8 @@ struct Carriage {
   // the parts of single rounds add up to exactly those of the rounds together.
   void for_each_part(int phase, const Transfer& transfer, Path& scratch, auto visit) const {
     int64_t first = 0;
-    if (spread != nullptr && !spread->phases[phase].empty()) {
-      const Spread::Branches& all = spread->phases[phase];
+    if (spread != nullptr && !spread->in(phase).empty()) {
+      const Spread::Branches& all = spread->in(phase);
       const auto found = all.find(spread->key(routes->topology(), transfer.from, transfer.to));
       int64_t before = transfer.earlier;
       int64_t after = before + transfer.elements;

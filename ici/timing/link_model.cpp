@@ -45,12 +45,16 @@ bool is_one_step(const Phase& phase) {
   return !phase.chained || phase.rounds.end - phase.rounds.first == 1;
 }
 
+Symmetry where_it_repeats(const Schedule& schedule, const Topology& topology,
+                          const Symmetry& paths) {
+  return paths.narrowed(topology,
+                        [&](ChipId shift) { return schedule.repeats_under(topology, shift); });
+}
+
 }  // namespace
 
 Symmetry common_symmetry(const Schedule& schedule, const Routes& routes) {
-  const Topology& topology = routes.topology();
-  return routes.symmetry().narrowed(
-      topology, [&](ChipId shift) { return schedule.repeats_under(topology, shift); });
+  return where_it_repeats(schedule, routes.topology(), routes.symmetry());
 }
 
 // What one phase puts on the links.
@@ -82,8 +86,9 @@ struct LinkModel::Tally {
 LinkModel::LinkModel(const LinkSpeed& speed, const LinkHealth& health, const Schedule& schedule,
                      Carriage carriage)
     : LinkModel(speed, health, schedule, carriage,
-                carriage.spread != nullptr ? carriage.spread->symmetry
-                                           : common_symmetry(schedule, *carriage.routes)) {}
+                where_it_repeats(schedule, carriage.routes->topology(),
+                                 carriage.spread != nullptr ? carriage.spread->symmetry
+                                                            : carriage.routes->symmetry())) {}
 
 LinkModel::LinkModel(const LinkSpeed& speed, const LinkHealth& health, const Schedule& schedule,
                      Carriage carriage, Symmetry symmetry)

@@ -17,6 +17,7 @@ struct LinkClaim {
     uint32_t share;  // Of the longest.
   };
 
+  LinkClaim() = default;
   LinkClaim(const LinkModel::Price& price, const LinkHealth& health, const LinkSpeed& speed,
             CollectiveKind kind);
 

@@ -10,13 +10,15 @@
 namespace podemu {
 
 CollectiveRun::CollectiveRun(Transport& transport, ChipId chip, const Schedule& schedule,
-                             ArenaOffsets buffers, const Itinerary& itinerary, FabricStates states)
+                             ArenaOffsets buffers, const Itinerary& itinerary, FabricStates states,
+                             bool is_counted)
     : transport_(transport),
       chip_(chip),
       schedule_(schedule),
       buffers_(buffers),
       itinerary_(itinerary),
       all_states_(states),
+      is_counted_(is_counted),
       width_(width(schedule.collective().type)),
       combine_(schedule.collective().reducer, schedule.collective().type),
       start_(transport.progress(chip)) {
@@ -98,7 +100,7 @@ void CollectiveRun::send_packets(const Transfer& transfer) {
     payload.resize(part.elements * width_);
     transport_.send(
         {transfer.to, progress_before(round_), transfer.from, transfer.stream, part.first},
-        part.path, std::move(payload));
+        part.path, std::move(payload), is_counted_);
   });
 }
 
@@ -124,7 +126,7 @@ bool CollectiveRun::receive(const Transfer& transfer, const Portion& part) {
     const std::byte* source = buffer(transfer.from, phase().source);
     for (const Run& run : runs_of(transfer, part))
       write(transfer, run, source + run.source * width_);
-    transport_.count(transfer.from, part.path, size);
+    if (is_counted_) transport_.count(transfer.from, part.path, size);
     return true;
   }
   const std::optional<std::string> payload =

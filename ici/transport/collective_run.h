@@ -16,11 +16,12 @@ struct ArenaOffsets {
 };
 
 // One chip's part in one collective, as a task that stops wherever it would have to wait.
-// A reduce-scatter or all-reduce overwrites its input. The arguments must outlive this.
+// A reduce-scatter or all-reduce overwrites its input. The arguments must outlive this. What stands
+// for traffic between the emulated hosts takes the same ways, but is not counted on the links.
 class CollectiveRun {
  public:
   CollectiveRun(Transport& transport, ChipId chip, const Schedule& schedule, ArenaOffsets buffers,
-                const Itinerary& itinerary, FabricStates states);
+                const Itinerary& itinerary, FabricStates states, bool is_counted = true);
 
   // Goes as far as it can. Returns true once the output is whole and no other chip will read this
   // one's buffers again. Otherwise, call it again when the transport has woken the chip.
@@ -45,6 +46,7 @@ class CollectiveRun {
   ArenaOffsets buffers_;
   const Itinerary& itinerary_;
   FabricStates all_states_;
+  bool is_counted_;
   int64_t width_;
   Combiner combine_;
   uint64_t start_;

@@ -15,6 +15,7 @@ struct Trailer {
   PacketKey key;
   int64_t payload_bytes = 0;
   ChipId at;
+  bool is_counted = true;
 };
 
 }  // namespace
@@ -94,8 +95,9 @@ void Transport::count(ChipId from, std::span<const Port> path, Bytes size) {
   });
 }
 
-void Transport::send(const PacketKey& key, std::span<const Port> path, std::string payload) {
-  const Trailer trailer{key, std::ssize(payload), key.from};
+void Transport::send(const PacketKey& key, std::span<const Port> path, std::string payload,
+                     bool is_counted) {
+  const Trailer trailer{key, std::ssize(payload), key.from, is_counted};
   payload.append(path.rbegin(), path.rend());
   push(payload, trailer);
   forward(std::move(payload), false);
@@ -113,7 +115,7 @@ void Transport::forward(std::string packet, bool is_relayed) {
   std::unique_lock lock(mail_mutex_);
   for (; std::ssize(packet) > size.count; is_relayed = true) {
     const auto port = pop<Port>(packet);
-    count(trailer.at, {&port, 1}, size);
+    if (trailer.is_counted) count(trailer.at, {&port, 1}, size);
     if (is_relayed) relayed_[trailer.at.value] += size;
     trailer.at = topology_.peer(trailer.at, port);
     const int process = placement_.process_of(trailer.at);

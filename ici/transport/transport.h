@@ -51,6 +51,7 @@ class Transport {
 
   // Gives each chip an arena of at least `size`. All processes call it together, with chips idle.
   void reserve(Bytes size);
+  Bytes arena_size() const { return arena_size_; }
   // Null for a chip whose memory this process cannot see.
   std::byte* arena(ChipId chip) const { return sites_[chip.value].arena; }
   bool can_read_along(ChipId from, std::span<const Port> path) const;
@@ -63,7 +64,7 @@ class Transport {
   // If not, `waiter` is woken when it has.
   bool has_reached(ChipId awaited, uint64_t progress, ChipId waiter);
 
-  void send(const PacketKey& key, std::span<const Port> path, std::string payload);
+  void send(const PacketKey& key, std::span<const Port> path, std::string payload, bool is_counted);
   // If it has not come yet, its receiver is woken when it does.
   std::optional<std::string> take(const PacketKey& key);
 

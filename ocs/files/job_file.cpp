@@ -26,7 +26,7 @@ bool names_a_file(const Setting& setting) {
   const std::string word = lowercase(setting.value);
   if (setting.key == "routing") return word != "tpu" && word != "balanced";
   if (setting.key == "traffic") return !is_traffic_pattern(word);
-  return setting.key == "wiring";
+  return setting.key == "wiring" || setting.key == "data";
 }
 
 // A mapping stands for NAME=VALUE pairs, as in `mesh` and `assume`.

@@ -18,8 +18,8 @@ using Json = nlohmann::json;
 static_assert(std::endian::native == std::endian::little, "safetensors are little-endian");
 
 // In the order of DType.
-constexpr std::array<std::string_view, 9> kTypeNames{"BOOL", "I8",  "I16",  "I32", "U8",
-                                                     "U16",  "U32", "BF16", "F32"};
+constexpr std::array<std::string_view, 10> kTypeNames{"BOOL", "I8",  "I16",  "I32", "U8",
+                                                      "U16",  "U32", "BF16", "F32", "I64"};
 
 Block read_block(const std::string& key, const Json& entry, std::string_view data) {
   const size_t bracket = key.rfind('[');
@@ -134,12 +134,15 @@ BlockReader::BlockReader(const fs::path& folder, const std::vector<FileSum>& fil
   }
 }
 
+std::span<const Block> BlockReader::blocks_of(const std::string& array) const {
+  const auto found = blocks_.find(array);
+  return found == blocks_.end() ? std::span<const Block>() : found->second;
+}
+
 void BlockReader::read(const std::string& array, const Dims& origin, const Shape& shape,
                        std::byte* into) const {
   int64_t elements = 0;
-  const auto found = blocks_.find(array);
-  for (size_t i = 0; found != blocks_.end() && i < found->second.size(); ++i) {
-    const Block& block = found->second[i];
+  for (const Block& block : blocks_of(array)) {
     if (block.shape.type == shape.type && block.shape.rank() == shape.rank())
       elements += copy_overlap(block, origin, shape, into);
   }

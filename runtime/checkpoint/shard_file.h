@@ -60,6 +60,7 @@ class BlockReader {
  public:
   BlockReader(const std::filesystem::path& folder, const std::vector<FileSum>& files);
 
+  std::span<const Block> blocks_of(const std::string& array) const;
   // Gathers any box of an array, from whichever blocks it overlaps. Any thread may call it.
   void read(const std::string& array, const Dims& origin, const Shape& shape,
             std::byte* into) const;

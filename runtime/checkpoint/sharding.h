@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "chip/shape.h"
+#include "chip/sparse/embedding_spec.h"
 #include "ici/topology.h"
 
 namespace podemu {
@@ -31,6 +32,7 @@ struct StateArray {
   int parameter = 0;
   Shape shard;
   Sharding sharding;
+  std::optional<EmbeddingSpec> tables;  // If it is those, it is saved row by row.
 
   Dims whole() const;
   Dims origin(ChipId chip) const;
@@ -40,7 +42,7 @@ struct StateArray {
   // Those of `some` that are their own source, and so save their blocks.
   std::vector<ChipId> sources_among(std::vector<ChipId> some, int chips) const;
 
-  void serialize(auto& archive) { archive(parameter, shard, sharding); }
+  void serialize(auto& archive) { archive(parameter, shard, sharding, tables); }
 };
 
 }  // namespace podemu

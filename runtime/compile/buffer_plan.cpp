@@ -10,28 +10,6 @@ namespace {
 
 using Home = Buffer::Home;
 
-// Puts each buffer of a home into the lowest gap that is free for its whole life.
-Bytes assign_offsets(std::vector<Buffer>& buffers, Home home) {
-  std::vector<Buffer*> by_birth;
-  for (Buffer& buffer : buffers) {
-    if (buffer.home == home && buffer.size.count > 0) by_birth.push_back(&buffer);
-  }
-  std::ranges::stable_sort(by_birth, {}, &Buffer::first_step);
-  std::vector<const Buffer*> live;  // By offset.
-  int64_t size = 0;
-  for (Buffer* buffer : by_birth) {
-    std::erase_if(live, [&](const Buffer* other) { return other->last_step < buffer->first_step; });
-    auto next = live.begin();
-    for (buffer->place = 0;
-         next != live.end() && buffer->place + buffer->size.count > (*next)->place; ++next) {
-      buffer->place = round_up((*next)->place + (*next)->size.count, kBufferAlignment);
-    }
-    live.insert(next, buffer);
-    size = std::max(size, buffer->place + buffer->size.count);
-  }
-  return {size};
-}
-
 // Turns arrays, of which each step's outputs are new ones, into the fewer buffers that hold them.
 class BufferPlanner {
  public:
@@ -75,7 +53,7 @@ class BufferPlanner {
     for (int at = end_ - 1; at >= 0; --at) {
       const Step& step = steps[at];
       // A collective that awaits another holds nothing up, so that one is over only when it is.
-      const int over_at = step.schedule ? awaited_at[at] : at;
+      const int over_at = step.frees_tensor_cores() ? awaited_at[at] : at;
       for (const int awaited : step.awaits)
         awaited_at[awaited] = std::min(awaited_at[awaited], over_at);
       for (const int array : step.inputs) {
@@ -119,7 +97,9 @@ class BufferPlanner {
       const std::optional<int> parameter = executable_.replaced_parameters[result->second];
       if (!parameter) return std::nullopt;
       const int buffer = parameter_buffers_.at(*parameter);
-      if (is_free_for(buffer, step, output)) return buffer;
+      // Tables change in place, and the builder has put all that reads them first.
+      const bool is_tables = executable_.parameters[*parameter].type == DType::Tables;
+      if (is_tables || is_free_for(buffer, step, output)) return buffer;
     }
     if (step.schedule) {
       const bool in_place =
@@ -156,7 +136,7 @@ class BufferPlanner {
   void place_in_arena(Step& step) {
     const auto in_arena = [&](int buffer, bool can_move) {
       if (!can_move) return add({Home::Arena, 0, buffers_[buffer].size, "", at_, at_, true});
-      buffers_[buffer].home = Home::Arena;
+      if (buffers_[buffer].home != Home::Varying) buffers_[buffer].home = Home::Arena;
       return buffer;
     };
     const int input = buffer_of_[step.inputs[0]];
@@ -189,7 +169,7 @@ class BufferPlanner {
       buffer = parameter_buffers_.at(*parameter);
       copy.outputs = {buffer};
       for (int at = 0; executable_.steps.size() == static_cast<size_t>(end_) && at < end_; ++at) {
-        if (executable_.steps[at].schedule) copy.awaits.push_back(at);
+        if (executable_.steps[at].frees_tensor_cores()) copy.awaits.push_back(at);
       }
       executable_.steps.push_back(std::move(copy));
     }
@@ -207,6 +187,27 @@ class BufferPlanner {
 };
 
 }  // namespace
+
+Bytes assign_offsets(std::vector<Buffer>& buffers, Home home, int64_t start) {
+  std::vector<Buffer*> by_birth;
+  for (Buffer& buffer : buffers) {
+    if (buffer.home == home && buffer.size.count > 0) by_birth.push_back(&buffer);
+  }
+  std::ranges::stable_sort(by_birth, {}, &Buffer::first_step);
+  std::vector<const Buffer*> live;  // By offset.
+  int64_t size = start;
+  for (Buffer* buffer : by_birth) {
+    std::erase_if(live, [&](const Buffer* other) { return other->last_step < buffer->first_step; });
+    auto next = live.begin();
+    for (buffer->place = start;
+         next != live.end() && buffer->place + buffer->size.count > (*next)->place; ++next) {
+      buffer->place = round_up((*next)->place + (*next)->size.count, kBufferAlignment);
+    }
+    live.insert(next, buffer);
+    size = std::max(size, buffer->place + buffer->size.count);
+  }
+  return {size};
+}
 
 void plan_buffers(Executable& executable) { BufferPlanner(executable).plan(); }
 

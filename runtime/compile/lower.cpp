@@ -4,6 +4,7 @@
 #include "base/errors.h"
 #include "chip/movement.h"
 #include "chip/mxu/mxu_kernel.h"
+#include "chip/sparse/sparse_kernel.h"
 #include "chip/vector/vector_kernel.h"
 #include "runtime/compile/passes.h"
 
@@ -29,6 +30,7 @@ class Lowering {
                       : std::visit([&](const auto& op) { return step_for(op); }, node_->op);
       for (const int node : cluster.inputs) step.inputs.push_back(buffer_of(node));
       for (const int node : cluster.outputs) step.outputs.push_back(buffer_of(node));
+      if (step.sparse) place_buffers(step, std::get<op::Sparse>(node_->op));
       executable_.steps.push_back(std::move(step));
     }
     executable_.parameters = program_.parameters;
@@ -96,6 +98,56 @@ class Lowering {
   }
 
   static Step step_for(const op::Wait& /*op*/) { return {}; }
+
+  Step step_for(const op::Sparse& op) {
+    if (op.stage == SparseStage::Create) {
+      const auto layout = std::make_shared<TableLayout>(op.spec, program_.chips);
+      return {.kernel = std::make_shared<SparseKernel>(layout, op.stage, op.roles),
+              .sparse = {{op.stage}}};
+    }
+    const int lookup = lookup_of(op);
+    Step step{.sparse = {{op.stage, lookup}}};
+    if (!is_exchange(op.stage)) {
+      step.kernel =
+          std::make_shared<SparseKernel>(executable_.lookups[lookup].layout, op.stage, op.roles);
+      step.is_aside = op.spec.unit != EmbeddingUnit::TensorCore;
+      return step;
+    }
+    const Collective even{CollectiveKind::AllToAll, Function::Maximum, DType::U32,
+                          round_up(node_->shape.elements(), program_.chips), Algorithm::Direct};
+    step.is_aside = op.spec.unit == EmbeddingUnit::Host;
+    step.schedule_number = static_cast<int>(executable_.schedules.size());
+    step.schedule = executable_.schedules.emplace_back(
+        make_schedule(topology_, even, whole_slice(program_.chips)));
+    return step;
+  }
+
+  int lookup_of(const op::Sparse& op) {
+    std::vector<LookupSite>& sites = executable_.lookups;
+    for (const LookupSite& site : sites) {
+      if (site.parameters.tables == op.parameters.tables && site.layout->spec() != op.spec)
+        throw BadInput("parameter {} is used as the tables of two Embeddings; give each its own",
+                       op.parameters.tables);
+    }
+    const auto number =
+        std::ranges::find(sites, op.parameters, &LookupSite::parameters) - sites.begin();
+    if (number == std::ssize(sites))
+      sites.push_back({std::make_shared<TableLayout>(op.spec, program_.chips), op.parameters});
+    return static_cast<int>(number);
+  }
+
+  // What travels has the size of the step's ids. Only what the TensorCores use leaves a host.
+  void place_buffers(const Step& step, const op::Sparse& op) {
+    using enum SparseStage;
+    Buffer& output = executable_.buffers[step.outputs[0]];
+    if (is_exchange(op.stage) || op.stage == Fetch || op.stage == Reduce)
+      output.home = Buffer::Home::Varying;
+    if (op.spec.unit != EmbeddingUnit::Host) return;
+    output.host_only = op.stage != Combine && op.stage != Densify;
+    for (size_t i = 0; i < op.roles.size(); ++i) {
+      if (op.roles[i] == SparseRole::Rows) executable_.buffers[step.inputs[i]].host_only = true;
+    }
+  }
 
   Step step_for(const op::Concatenate& op) const {
     std::vector<Shape> pieces(node_->operands.size());

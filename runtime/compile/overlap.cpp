@@ -13,7 +13,7 @@ constexpr int kOverlappedProducts = 6;
 
 // DMAs and signals start and are awaited where the program says, and nothing moves past them.
 bool is_movable(const Step& step) {
-  return step.communicates() && !is_explicit(step.schedule->collective().kind);
+  return step.is_aside || (step.communicates() && !is_explicit(step.schedule->collective().kind));
 }
 
 std::vector<int> producers_of_buffers(const Executable& executable) {
@@ -24,7 +24,8 @@ std::vector<int> producers_of_buffers(const Executable& executable) {
   return producers;
 }
 
-// Moves each collective up, with the step that prepares its input if that serves nothing else.
+// Moves each collective up, with the steps that prepare its inputs if those serve nothing else. The
+// same goes for the steps that are aside, but they keep their order.
 void start_early(Executable& executable) {
   std::vector<Step>& steps = executable.steps;
   const std::vector<int> producers = producers_of_buffers(executable);
@@ -44,18 +45,21 @@ void start_early(Executable& executable) {
   };
   std::vector<int> products(kOverlappedProducts + 1, -1);
   int last_pinned = -1;
+  int last_aside = -1;  // The step that it follows.
   for (int step = 0; step < std::ssize(steps); ++step) {
     if (steps[step].uses_mxu) products.push_back(step);
     if (!steps[step].kernel && !is_movable(steps[step])) last_pinned = step;
     if (!is_movable(steps[step])) continue;
     const int limit = std::max(last_pinned, products[products.size() - 1 - kOverlappedProducts]);
-    const int input = steps[step].inputs[0];
-    const int feeder = producers[input];
-    if (feeder >= 0 && !steps[feeder].uses_mxu && steps[feeder].outputs.size() == 1 &&
-        readers[input] == 1) {
-      move_up(feeder, limit);
+    for (const int input : steps[step].inputs) {
+      const int feeder = producers[input];
+      if (feeder >= 0 && !steps[feeder].uses_mxu && !steps[feeder].is_aside &&
+          steps[feeder].outputs.size() == 1 && readers[input] == 1) {
+        move_up(feeder, limit);
+      }
     }
-    move_up(step, limit);
+    move_up(step, steps[step].is_aside ? std::max(limit, last_aside) : limit);
+    if (steps[step].is_aside) last_aside = follows[step];
   }
 
   std::vector<int> order(steps.size());
@@ -67,7 +71,8 @@ void start_early(Executable& executable) {
   steps = std::move(moved);
 }
 
-// A collective is awaited by whatever reads its output, and in any case after the window.
+// Each is awaited by whatever reads its output. A collective is in any case after the window,
+// unless it is part of a lookup.
 void await_late(Executable& executable) {
   const std::vector<int> producers = producers_of_buffers(executable);
   struct InFlight {
@@ -80,9 +85,10 @@ void await_late(Executable& executable) {
     Step& step = executable.steps[index];
     for (const int buffer : step.inputs) {
       const int producer = producers[buffer];
-      if (producer >= 0 && executable.steps[producer].schedule) step.awaits.push_back(producer);
+      if (producer >= 0 && executable.steps[producer].frees_tensor_cores())
+        step.awaits.push_back(producer);
     }
-    if (is_movable(step)) in_flight.push_back({index, products});
+    if (is_movable(step) && !step.sparse) in_flight.push_back({index, products});
     if (step.uses_mxu) ++products;
     for (; !in_flight.empty() && products - in_flight.front().products_before > kOverlappedProducts;
          in_flight.pop_front()) {

@@ -71,5 +71,8 @@ void overlap_collectives(Executable& executable);
 
 // Lets buffers share memory: in place, by donation, and when their lives do not overlap.
 void plan_buffers(Executable& executable);
+// Puts each buffer of a home into the lowest gap from `start` that is free for its whole life.
+// Gives the end of the last.
+Bytes assign_offsets(std::vector<Buffer>& buffers, Buffer::Home home, int64_t start = 0);
 
 }  // namespace podemu

@@ -43,8 +43,10 @@ Program simplify(const Program& program) {
       renamed[index] = node.operands[0];
       continue;
     }
-    // A collective that is written twice may be meant to save memory between the two.
-    const bool may_merge = !std::holds_alternative<op::Communicate>(node.op);
+    // A collective that is written twice may be meant to save memory between the two. Tables
+    // that begin alike are still two.
+    const bool may_merge =
+        !std::holds_alternative<op::Communicate>(node.op) && node.shape.type != DType::Tables;
     std::vector<int>& candidates = alike[{fingerprint(node.op), node.operands}];
     const auto same = std::ranges::find_if(candidates, [&](int earlier) {
       return simple.nodes[earlier].op == node.op && simple.nodes[earlier].shape == node.shape;

@@ -118,8 +118,11 @@ void Course::step(int64_t most) {
   };
   const int epoch = journal_.epoch();
   const Grant* grant = nullptr;
-  const auto advance = [&] { grant = timeline_.advance(std::min(limit(), every - first % every)); };
-  journal_.next_timed(Scope::Faults) ? slowly(advance) : advance();
+  const std::shared_ptr<const StepLoad> load = feed();
+  const auto advance = [&] {
+    grant = timeline_.advance(std::min(limit(), every - first % every), load);
+  };
+  load || journal_.next_timed(Scope::Faults) ? slowly(advance) : advance();
   announce();
   if (grant != nullptr && values() != nullptr) compute(*grant, first);
   if (timeline_.is_halted()) {
@@ -158,6 +161,14 @@ void Course::step(int64_t most) {
   spent_.checkpoints_saved += rounds;
 }
 
+// A replay needs the ids too, since the time follows from them.
+std::shared_ptr<const StepLoad> Course::feed() {
+  const bool has_lookups = !stage_->step().lookups.empty();
+  if ((has_lookups ? parties_.values : values()) == nullptr) return nullptr;
+  std::vector<IdCounts> counts = parties_.values->feed(stage_, now().step);
+  return has_lookups ? stage_->pricer().load_of(std::move(counts)) : nullptr;
+}
+
 // A live fault need not wait for the end of a long step. It gets the time at which the ops that
 // have been computed end, and from there on is like any timed one.
 void Course::compute(const Grant& grant, int64_t number) {
@@ -193,12 +204,21 @@ void Course::compute(const Grant& grant, int64_t number) {
 void Course::count_steps(int64_t steps) {
   if (steps == 0) return;
   owes_a_step_ = false;
-  spent_.useful += healthy_step_time() * steps;
+  const Picoseconds healthy = healthy_step_time();
+  spent_.useful += healthy * steps;
+  if (timeline_.own_load()) useful_times_.push_back(healthy);
+  embeddings_.add(stage_->step(), timeline_.last_load(), timeline_.last_step_time(),
+                  timeline_.last_exchange_time(), steps);
 }
 
 // A job to which nothing has happened need not price its step a second time.
 Picoseconds Course::healthy_step_time() const {
-  return timeline_.incidents().empty() ? timeline_.last_step_time() : stage_->healthy_step_time();
+  if (timeline_.incidents().empty()) return timeline_.last_step_time();
+  if (!timeline_.own_load()) return stage_->healthy_step_time();
+  StepPricer& pricer = stage_->pricer();
+  Picoseconds time;
+  slowly([&] { time = pricer.steady_step_time(*pricer.fabric({}, timeline_.own_load())); });
+  return time;
 }
 
 // Says whether the job got through it. The disk's own failures show when it is read.

@@ -88,6 +88,7 @@ class Course {
   Turn begin();
   bool ends_here();
   void step(int64_t most);
+  std::shared_ptr<const StepLoad> feed();
   void compute(const Grant& grant, int64_t number);
   void count_steps(int64_t steps);
   Picoseconds healthy_step_time() const;
@@ -147,6 +148,8 @@ class Course {
   std::set<int> declined_;  // Faults that it would have left, had there been a spare.
 
   TimeSpent spent_;
+  std::vector<Picoseconds> useful_times_;  // By step, if each has a load of its own.
+  EmbeddingFacts embeddings_;
   LinkBytes bytes_replayed_;
   std::optional<double> loss_;
   size_t announced_ = 0;

@@ -208,7 +208,10 @@ int64_t Course::go_back(int pinned) {
   const int64_t step = values() != nullptr ? values()->restore(stage_, wanted) : wanted;
   if (step != wanted) journal_.amend(pinned).pins.checkpoint = step;
   const int64_t lost = now().step - step;
-  if (lost > 0) spent_.useful -= std::min(spent_.useful, stage_->healthy_step_time() * lost);
+  if (lost > 0 && useful_times_.empty())
+    spent_.useful -= std::min(spent_.useful, stage_->healthy_step_time() * lost);
+  for (; std::ssize(useful_times_) > step; useful_times_.pop_back())
+    spent_.useful -= useful_times_.back();
   checkpoint_ = step;
   timeline_.go_back_to(step);
   loss_.reset();

@@ -49,6 +49,7 @@ Report Course::report() const {
                 .history = journal_.history(),
                 .notices = timeline_.notices()};
   if (workload.payload) report.collective = collective_facts(*stage_, timeline_, *workload.payload);
+  if (embeddings_.has_steps()) report.embeddings = embeddings_;
   const double capacity = to_seconds(report.mean_step_time()) * options_.hardware.peak_flops() *
                           stage_->topology().chips();
   if (capacity > 0) report.mfu = workload.flops / capacity;

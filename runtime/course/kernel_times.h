@@ -6,7 +6,8 @@
 
 namespace podemu {
 
-// The emulated time of each step that is a kernel, and zero for the collectives.
-std::vector<Picoseconds> kernel_times(const Hardware& hardware, const Executable& executable);
+// The emulated time of each step that is a kernel. It is zero for the collectives, and for the
+// sparse stages, which depend on the ids.
+std::vector<OpTime> kernel_times(const Hardware& hardware, const Executable& executable);
 
 }  // namespace podemu

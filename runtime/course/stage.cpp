@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "base/errors.h"
+#include "base/text.h"
+#include "runtime/course/batch.h"
 
 namespace podemu {
 namespace {
@@ -16,17 +19,59 @@ Workload prepared(Workload workload, const Topology& topology, const JobOptions&
 }
 
 void require_coherent(const Workload& workload, const Executable& start, const Executable& step) {
-  if (!start.parameters.empty() || start.results != step.parameters) {
+  const int64_t given = std::ssize(start.results);
+  const bool is_fed = given < std::ssize(step.parameters);
+  if (!start.parameters.empty() || given > std::ssize(step.parameters) ||
+      is_fed != bool{workload.feed.batch} ||
+      !std::equal(start.results.begin(), start.results.end(), step.parameters.begin())) {
     throw BadInput(
         "workload {}: `start` must take nothing, and give exactly the parameters of `step`, in "
-        "order",
+        "order, but for the last ones if there is a feed",
         workload.name);
+  }
+  if (std::ranges::any_of(step.replaced_parameters,
+                          [&](std::optional<int> it) { return it >= given; }))
+    throw BadInput("workload {}: a parameter that is fed cannot be updated", workload.name);
+  for (const LookupSite& site : step.lookups) {
+    if (std::min(site.parameters.ids, site.parameters.offsets) >= given &&
+        site.parameters.tables < given)
+      continue;
+    throw BadInput(
+        "workload {}: the tables '{}' must come from `start`, and their ids and offsets from the "
+        "feed",
+        workload.name, excerpt(site.layout->spec().name));
   }
   const auto loss = static_cast<size_t>(workload.loss.value_or(0));
   if (workload.loss && (loss >= step.results.size() || step.results[loss].elements() != 1)) {
     throw BadInput("workload {}: its loss must be the number of a scalar result of `step`",
                    workload.name);
   }
+}
+
+void require_hosts_fit(const Hardware& hardware, const Executable& step) {
+  std::map<int, Bytes> sizes;  // By parameter.
+  for (const LookupSite& site : step.lookups) {
+    if (site.layout->spec().unit != EmbeddingUnit::Host) continue;
+    sizes[site.parameters.tables] = step.parameters[site.parameters.tables].bytes() *
+                                    std::min(site.layout->chips(), hardware.host.chips);
+  }
+  Bytes needed;
+  for (const auto& [parameter, size] : sizes) needed += size;
+  if (needed <= hardware.host.memory) return;
+  throw BadInput(
+      "the tables need {} on a TPU host, which has {}; use a larger slice or smaller tables, or "
+      "--assume host-memory=SIZE",
+      to_string(needed), to_string(hardware.host.memory));
+}
+
+// Ids are counted only for a workload that is known to be sound, and to fit.
+std::vector<IdCounts> checked_counts(const Workload& workload, const Executable& start,
+                                     const Executable& step, const Hardware& hardware) {
+  require_coherent(workload, start, step);
+  require_hbm_fits(hardware, step.hbm_at_peak());
+  require_hbm_fits(hardware, start.hbm_at_peak());
+  require_hosts_fit(hardware, step);
+  return typical_counts(workload, step, hardware);
 }
 
 // `checked` holds the splits that are known to be sound, since many arrays share each.
@@ -57,7 +102,15 @@ std::vector<StateArray> state_arrays(const Workload& workload, const Executable&
   for (const std::optional<int> parameter : step.replaced_parameters) {
     if (!parameter) continue;
     StateArray& array = arrays.emplace_back(StateArray{*parameter, step.parameters[*parameter]});
-    if (const auto given = workload.shardings.find(*parameter); given != workload.shardings.end()) {
+    if (array.shard.type == DType::Tables) {
+      const auto site = std::ranges::find(
+          step.lookups, *parameter, [](const LookupSite& it) { return it.parameters.tables; });
+      if (site == step.lookups.end())
+        throw BadInput("workload {}: only Embeddings::update can change tables", workload.name);
+      array.tables = site->layout->spec();
+      array.sharding = {array.tables->name, {site->layout->has_exchange() ? by_chip : nullptr}};
+    } else if (const auto given = workload.shardings.find(*parameter);
+               given != workload.shardings.end()) {
       array.sharding = given->second;
     } else {
       array.shard.dims.insert(array.shard.dims.begin(), 1);
@@ -73,7 +126,8 @@ std::vector<StateArray> state_arrays(const Workload& workload, const Executable&
 StateSize size_of(const std::vector<StateArray>& arrays, int chips) {
   StateSize size{.chips = chips};
   for (const StateArray& array : arrays) {
-    size.whole += Shape{array.shard.type, array.whole()}.bytes();
+    size.whole += array.tables ? TableLayout(*array.tables, chips).whole_size()
+                               : Shape{array.shard.type, array.whole()}.bytes();
     size.on_a_chip += array.shard.bytes();
   }
   return size;
@@ -87,13 +141,10 @@ Stage::Stage(Workload workload, Topology topology, const JobOptions& options)
       workload_(prepared(std::move(workload), topology_, options)),
       start_(compile(workload_.start, topology_, options.precision)),
       step_(compile(workload_.step, topology_, options.precision)),
-      pricer_(options.hardware, topology_, options.routing, step_),
+      pricer_(options.hardware, topology_, options.routing, step_,
+              checked_counts(workload_, start_, step_, options.hardware)),
       arrays_(state_arrays(workload_, step_, topology_.chips())),
-      times_(options.hardware, size_of(arrays_, topology_.chips())) {
-  require_coherent(workload_, start_, step_);
-  require_hbm_fits(options.hardware, step_.hbm_at_peak());
-  require_hbm_fits(options.hardware, start_.hbm_at_peak());
-}
+      times_(options.hardware, size_of(arrays_, topology_.chips())) {}
 
 Picoseconds Stage::healthy_step_time() const {
   if (!healthy_step_time_) healthy_step_time_ = pricer_.steady_step_time(*pricer_.fabric({}));
@@ -104,7 +155,7 @@ LinkBytes Stage::healthy_step_bytes() const {
   const std::shared_ptr<const PricedFabric> fabric = pricer_.fabric({});
   LinkBytes bytes(topology_);
   for (const Step& op : step_.steps) {
-    if (op.communicates()) bytes.add(fabric->prices[op.schedule_number].bytes);
+    if (op.uses_links()) bytes.add(fabric->prices[op.schedule_number].bytes);
   }
   return bytes;
 }
@@ -132,12 +183,14 @@ int64_t Stage::ops_before_update() const {
 }
 
 HostNeed Stage::host_need() const {
+  Executable fitted = step_;
+  fitted.arena_size = fit_exchanges(fitted, pricer_.typical_load().traffics);
   const Executable checker =
       workload_.check ? compile(*workload_.check, topology_, options_.precision) : Executable();
   HostNeed need;
   Bytes scratch;
   Bytes arena;
-  for (const Executable* executable : {&start_, &step_, &checker}) {
+  for (const Executable* executable : {&start_, &std::as_const(fitted), &checker}) {
     scratch = std::max(scratch, executable->scratch_size);
     arena = std::max(arena, executable->arena_size);
     for (const Step& step : executable->steps) {
@@ -146,9 +199,13 @@ HostNeed Stage::host_need() const {
     }
   }
   need.for_each_chip = scratch + arena;
-  for (const Buffer& buffer : step_.buffers) {
-    if (buffer.home == Buffer::Home::Parameter || buffer.home == Buffer::Home::Result)
-      need.for_each_chip += buffer.size;
+  // Tables take memory only as their rows are updated.
+  const auto add = [&](const Shape& shape) {
+    if (shape.type != DType::Tables) need.for_each_chip += shape.bytes();
+  };
+  std::ranges::for_each(step_.parameters, add);
+  for (size_t i = 0; i < step_.results.size(); ++i) {
+    if (!step_.replaced_parameters[i]) add(step_.results[i]);
   }
   return need;
 }

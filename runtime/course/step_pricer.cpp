@@ -1,19 +1,59 @@
 #include "runtime/course/step_pricer.h"
 
 #include <algorithm>
-#include <numeric>
-
-#include "runtime/course/kernel_times.h"
+#include <utility>
 
 namespace podemu {
+namespace {
+
+// The SparseCores take the HBM bandwidth that they need, evenly over each stage, and the
+// TensorCores get the rest.
+class SharedHbm {
+ public:
+  void take(Picoseconds start, Picoseconds end, Picoseconds hbm) {
+    if (hbm.count > 0) takings_.push_back({start, end, end - start - hbm});
+  }
+
+  // How long an op that starts at `start` waits for what would take `needed` alone.
+  Picoseconds time_for(Picoseconds needed, Picoseconds start) const {
+    Picoseconds time = start;
+    for (const auto& [from, to, left] : takings_) {
+      if (to <= time) continue;
+      if (from >= time + needed) break;
+      needed -= std::max(from, time) - time;
+      time = std::max(from, time);
+      const Picoseconds given{(to - time).count * left.count / (to - from).count};
+      if (given > needed)
+        return time - start + Picoseconds{needed.count * (to - from).count / left.count};
+      needed -= given;
+      time = to;
+    }
+    return time + needed - start;
+  }
+
+ private:
+  struct Taking {
+    Picoseconds from;
+    Picoseconds to;
+    Picoseconds left;
+  };
+
+  std::vector<Taking> takings_;  // In the order of time.
+};
+
+}  // namespace
 
 StepPricer::StepPricer(const Hardware& hardware, const Topology& topology, const Routing& routing,
-                       const Executable& executable)
+                       const Executable& executable, std::vector<IdCounts> typical)
     : hardware_(hardware),
       topology_(topology),
       routing_(routing),
       executable_(executable),
-      kernel_times_(kernel_times(hardware, executable)) {}
+      typical_(load_of(std::move(typical))) {}
+
+std::shared_ptr<const StepLoad> StepPricer::load_of(std::vector<IdCounts> counts) const {
+  return std::make_shared<StepLoad>(hardware_, topology_, executable_, std::move(counts));
+}
 
 std::shared_ptr<const PricedFabric> StepPricer::fabric(const LinkHealth& health) {
   constexpr size_t kFabricsKept = 8;
@@ -36,16 +76,39 @@ std::shared_ptr<const PricedFabric> StepPricer::fabric(const LinkHealth& health)
   return latest_.front();
 }
 
+std::shared_ptr<const PricedFabric> StepPricer::fabric(
+    const LinkHealth& health, const std::shared_ptr<const StepLoad>& load) {
+  if (!load) return fabric(health);
+  std::erase_if(repriced_, [&](const auto& known) { return known->load != load; });
+  const auto known = std::ranges::find(repriced_, health, &PricedFabric::health);
+  if (known != repriced_.end()) return *known;
+  auto repriced = std::make_shared<PricedFabric>(*fabric(health));
+  repriced->load = load;
+  for (const Step& step : executable_.steps) {
+    if (step.is_exchange() && step.uses_links()) price_schedule(*repriced, step.schedule_number);
+  }
+  return repriced_.emplace_back(std::move(repriced));
+}
+
 PricedFabric StepPricer::priced(const LinkHealth& health, Tables tables) const {
-  PricedFabric fabric{health, std::make_shared<Tables>(std::move(tables))};
-  for (int number = 0; number < std::ssize(executable_.schedules); ++number) {
-    const Schedule& schedule = *executable_.schedules[number];
-    fabric.prices.push_back(
-        LinkModel(hardware_.ici, health, schedule, fabric.tables->carriage(number)).price());
-    fabric.claims.emplace_back(fabric.prices.back(), health, hardware_.ici,
-                               schedule.collective().kind);
+  const size_t schedules = executable_.schedules.size();
+  PricedFabric fabric{health, std::make_shared<Tables>(std::move(tables)), typical_,
+                      std::vector<LinkModel::Price>(schedules), std::vector<LinkClaim>(schedules)};
+  std::vector<bool> is_priced(schedules);
+  for (const Step& step : executable_.steps) {
+    if (!step.uses_links() || is_priced[step.schedule_number]) continue;
+    is_priced[step.schedule_number] = true;
+    price_schedule(fabric, step.schedule_number);
   }
   return fabric;
+}
+
+void StepPricer::price_schedule(PricedFabric& fabric, int number) const {
+  const Schedule& schedule = *fabric.load->schedules[number];
+  fabric.prices[number] =
+      LinkModel(hardware_.ici, fabric.health, schedule, fabric.tables->carriage(number)).price();
+  fabric.claims[number] = {fabric.prices[number], fabric.health, hardware_.ici,
+                           schedule.collective().kind};
 }
 
 Picoseconds StepPricer::steady_step_time(const PricedFabric& fabric, double pace) const {
@@ -53,30 +116,46 @@ Picoseconds StepPricer::steady_step_time(const PricedFabric& fabric, double pace
   const auto compute = [&](Picoseconds work, Picoseconds ready) {
     return ready + slowed(work, pace);
   };
-  return end_of_step({}, compute, [&](int step, Picoseconds ready) {
+  const auto communicate = [&](int step, Picoseconds ready) {
     const int number = executable_.steps[step].schedule_number;
     const Picoseconds start = queues.start(fabric.claims[number], ready);
     queues.book(fabric.claims[number], ready);
     return start + fabric.prices[number].time();
-  });
+  };
+  return end_of_step(*fabric.load, {}, compute, communicate).time;
 }
 
 Picoseconds StepPricer::compute_time() const {
-  return std::accumulate(kernel_times_.begin(), kernel_times_.end(), Picoseconds{});
+  Picoseconds time;
+  for (const OpTime& op : typical_->times) time += op.total;
+  return time;
 }
 
-Picoseconds StepPricer::end_of_step(Picoseconds start, const Compute& compute,
-                                    const Communicate& communicate) const {
+StepPricer::StepEnd StepPricer::end_of_step(const StepLoad& load, Picoseconds start,
+                                            const Compute& compute,
+                                            const Communicate& communicate) const {
   Picoseconds core = start;
-  Picoseconds end = start;
+  Picoseconds aside = start;
+  Picoseconds exchanged = start;
+  SharedHbm hbm;
+  StepEnd end{start};
   std::vector<Picoseconds> ends(executable_.steps.size());
   for (int index = 0; index < std::ssize(ends); ++index) {
     const Step& step = executable_.steps[index];
-    Picoseconds ready = core;
+    const OpTime& op = load.times[index];
+    Picoseconds ready = step.is_aside ? std::max(core, aside) : core;
     for (const int awaited : step.awaits) ready = std::max(ready, ends[awaited]);
-    if (!step.communicates()) core = compute(kernel_times_[index], ready);
-    ends[index] = step.communicates() ? communicate(index, ready) : core;
-    end = std::max(end, ends[index]);
+    if (step.is_aside) {
+      ends[index] = aside = compute(op.total, ready);
+      hbm.take(ready, aside, op.hbm);
+    } else if (step.communicates()) {
+      ends[index] = communicate(index, ready);
+    } else {
+      ends[index] = core = compute(std::max(op.total, hbm.time_for(op.hbm, ready)), ready);
+    }
+    end.time = std::max(end.time, ends[index]);
+    if (!step.is_exchange() || ends[index] <= exchanged) continue;
+    end.exchanging += ends[index] - std::max(ready, std::exchange(exchanged, ends[index]));
   }
   return end;
 }

@@ -95,7 +95,8 @@ bool Timeline::halt_if_cut(Picoseconds time) {
 
 void Timeline::add_state(Picoseconds onset, Picoseconds usable) {
   const std::vector<Fault> faults = journal_.afflictions();
-  states_.push_back({onset, usable, pricer_->fabric(link_health(faults, journal_.footprint())),
+  states_.push_back({onset, usable,
+                     pricer_->fabric(link_health(faults, journal_.footprint()), load_),
                      std::ranges::min(chip_speeds(faults, journal_.footprint()))});
   step_can_repeat_ = false;
   for (std::string& notice : podemu::notices(*states_.back().fabric->tables->routes)) {
@@ -169,9 +170,14 @@ int64_t Timeline::quiet_rounds(int64_t steps, Picoseconds time, int64_t most) co
   return static_cast<int64_t>(std::max<Int128>(rounds, 0));
 }
 
-const Grant* Timeline::advance(int64_t most) {
+const Grant* Timeline::advance(int64_t most, std::shared_ptr<const StepLoad> load) {
   settle();
   if (is_halted_) return nullptr;
+  if (load != load_) {
+    load_ = std::move(load);
+    states_.back().fabric = pricer_->fabric(states_.back().fabric->health, load_);
+    step_can_repeat_ = false;
+  }
   if (step_can_repeat_ && repeat(1, {}, most) > 0) return &grant_;
   return take_step();
 }
@@ -238,6 +244,7 @@ void Timeline::await_repairs_until(Picoseconds time) {
 
 void Timeline::resume(StepPricer& pricer) {
   pricer_ = &pricer;
+  load_.reset();
   is_halted_ = false;
   queues_ = LinkQueues(journal_.topology());
   states_.clear();

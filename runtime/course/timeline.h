@@ -12,7 +12,8 @@ namespace podemu {
 
 // The one clock of a job. It prices a program's steps, fires the faults in its journal as their
 // time comes, and grants the chips a step at a time. It routes round dead links itself, and halts
-// at a fault that takes more. Nothing here depends on the host or on values.
+// at a fault that takes more. Nothing here depends on the host, or on values but for the
+// counts of ids that it is given.
 class Timeline {
  public:
   // The arguments must outlive this.
@@ -22,7 +23,8 @@ class Timeline {
   void settle();
   // Prices the next step. Up to `most` - 1 steps after it come for free while nothing changes.
   // The grant holds for each of them, and is valid until the next call. None if it halts.
-  const Grant* advance(int64_t most = 1);
+  // A step with a load of its own stands for no other.
+  const Grant* advance(int64_t most = 1, std::shared_ptr<const StepLoad> load = nullptr);
   // For the single step that was just granted: when its first ops have all ended, if that is a
   // point within it at which something new can still take hold.
   std::optional<Picoseconds> point_after(int64_t ops) const;
@@ -50,6 +52,10 @@ class Timeline {
 
   const Moment& now() const { return now_; }
   Picoseconds last_step_time() const { return step_time_; }
+  Picoseconds last_exchange_time() const { return exchange_time_; }
+  // Null unless the last step had its own.
+  const std::shared_ptr<const StepLoad>& own_load() const { return load_; }
+  const StepLoad& last_load() const { return load_ ? *load_ : pricer_->typical_load(); }
   const std::vector<Incident>& incidents() const { return incidents_; }
   Incident& onset_of(int id);
   // Of routes that are not what was asked for, each once.
@@ -88,6 +94,7 @@ class Timeline {
   std::vector<Carriage> carriages(int schedule) const;
   LinkModel model_in(size_t state, int schedule) const;
   const Executable& executable() const { return pricer_->executable(); }
+  const Schedule& schedule_at(int number) const { return *last_load().schedules[number]; }
 
   StepPricer* pricer_;
   const LinkSpeed& speed_;
@@ -108,7 +115,9 @@ class Timeline {
 
   // The step that was priced last.
   Grant grant_;
+  std::shared_ptr<const StepLoad> load_;
   Picoseconds step_time_;
+  Picoseconds exchange_time_;
   std::vector<Picoseconds> op_ends_;  // From its start.
   LinkBytes step_bytes_;
   bool step_can_repeat_ = false;

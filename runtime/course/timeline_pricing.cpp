@@ -9,21 +9,22 @@ namespace podemu {
 void Timeline::price_step() {
   earlier_bytes_.add(step_bytes_, std::exchange(step_repeats_, 0));
   std::ranges::fill(step_bytes_.counts, 0);
-  grant_ = {};
-  step_can_repeat_ = true;
+  grant_ = {.traffics = load_ ? load_->traffics : Traffics()};
+  step_can_repeat_ = !load_;
 
   op_ends_.clear();
   const auto noted = [&](Picoseconds end) {
     return now_.time + op_ends_.emplace_back(end - now_.time);
   };
-  const Picoseconds end = pricer_->end_of_step(
-      now_.time,
+  const auto [end, exchanging] = pricer_->end_of_step(
+      last_load(), now_.time,
       [&](Picoseconds work, Picoseconds ready) { return noted(price_kernel(work, ready)); },
       [&](int step, Picoseconds ready) { return noted(price_collective(step, ready)); });
   while (changes_before(states_.size() - 1, end)) {
   }
   if (is_halted_) return;
   step_time_ = end - now_.time;
+  exchange_time_ = exchanging;
   for (const State& state : states_) grant_.states.push_back(state.fabric->tables);
 }
 
@@ -70,8 +71,7 @@ Picoseconds Timeline::price_collective(int step, Picoseconds ready) {
 
 LinkModel Timeline::model_in(size_t state, int schedule) const {
   const PricedFabric& fabric = *states_[state].fabric;
-  return {speed_, fabric.health, *executable().schedules[schedule],
-          fabric.tables->carriage(schedule)};
+  return {speed_, fabric.health, schedule_at(schedule), fabric.tables->carriage(schedule)};
 }
 
 std::vector<Carriage> Timeline::carriages(int schedule) const {
@@ -85,7 +85,7 @@ std::vector<Carriage> Timeline::carriages(int schedule) const {
 // came back, the round in flight first has to end: its tables must be loaded, and what it lost sent
 // again. Further changes can fall into that time too.
 Picoseconds Timeline::price_disturbed(int schedule, Picoseconds start, Itinerary& itinerary) {
-  Progress progress(*executable().schedules[schedule]);
+  Progress progress(schedule_at(schedule));
   Picoseconds time = start;  // When the collective is as far as `progress`.
   for (size_t state = itinerary.first_state;; ++state) {
     const std::shared_ptr<const PricedFabric> fabric = states_[state].fabric;
@@ -131,8 +131,7 @@ void Timeline::count_bytes(int schedule, const Itinerary& itinerary) {
     step_bytes_.add(model_in(state, schedule).price_round(disturbed, met).bytes);
     round = disturbed + 1;
   }
-  step_bytes_.add(
-      model_in(state, schedule).price({round, executable().schedules[schedule]->rounds()}).bytes);
+  step_bytes_.add(model_in(state, schedule).price({round, schedule_at(schedule).rounds()}).bytes);
 }
 
 LinkBytes Timeline::link_bytes() const {

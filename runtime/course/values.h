@@ -26,7 +26,10 @@ class Values {
   // These chips lose their state, and get it again from their replicas.
   virtual void replace(const std::vector<ChipId>& chips) = 0;
 
-  // Gives the loss, if there is one.
+  // Takes that step's batch from the feed, and gives the counts of its ids, by lookup. It needs no
+  // state, and so also serves a replay.
+  virtual std::vector<IdCounts> feed(const std::shared_ptr<const Stage>& stage, int64_t number) = 0;
+  // With the batch that was taken last. Gives the loss, if there is one.
   virtual std::optional<double> step(const Grant& grant, int64_t number,
                                      const Regrant& regrant) = 0;
 

@@ -8,36 +8,54 @@
 
 namespace podemu {
 
-std::byte* Chip::hold(Handle handle, const Shape& shape) {
+Chip::Held& Chip::hold(Handle handle, const Shape& shape) {
   Held& held = held_[handle];
   held.shape = shape;
-  return held.memory.at_least(shape.bytes());
+  if (shape.type != DType::Tables) {
+    held.memory.at_least(shape.bytes());
+  } else if (!held.tables) {
+    held.tables = std::make_unique<RowStore>();
+  }
+  return held;
 }
 
 void Chip::put(Handle handle, const Tensor& value) {
-  std::ranges::copy(value.data, hold(handle, value.shape));
+  const Held& held = hold(handle, value.shape);
+  if (held.tables) {
+    *held.tables = RowStore::from_bytes(value.data);
+  } else {
+    std::ranges::copy(value.data, held.data());
+  }
 }
 
-void Chip::put_zeros(Handle handle, const Shape& shape) {
-  std::fill_n(hold(handle, shape), shape.bytes().count, std::byte{});
-}
+void Chip::put_zeros(Handle handle, const Shape& shape) { hold(handle, shape).fill({}); }
 
 Tensor Chip::get(Handle handle) const {
   const Held& held = held_.at(handle);
-  return {held.shape, {held.memory.data(), held.memory.data() + held.shape.bytes().count}};
+  if (held.tables) return {held.shape, held.tables->to_bytes()};
+  return {held.shape, {held.data(), held.data() + held.shape.bytes().count}};
+}
+
+void Chip::Held::fill(std::byte value) const {
+  if (tables) {
+    *tables = RowStore();
+  } else {
+    std::fill_n(data(), shape.bytes().count, value);
+  }
 }
 
 // With NaNs, so that a recovery which forgets a buffer cannot go unnoticed.
 void Chip::wipe() {
-  for (const auto& [handle, held] : held_)
-    std::fill_n(held.memory.data(), held.shape.bytes().count, std::byte{0xff});
+  for (const auto& [handle, held] : held_) held.fill(std::byte{0xff});
 }
 
 uint64_t Chip::hash(const std::vector<Handle>& handles) const {
   uint64_t hash = 0;
   for (const Handle handle : handles) {
     const Held& held = held_.at(handle);
-    hash = XXH3_64bits_withSeed(held.memory.data(), held.shape.bytes().count, hash);
+    const uint64_t of_rows = held.tables ? held.tables->hash() : 0;
+    hash = held.tables ? XXH3_64bits_withSeed(&of_rows, sizeof of_rows, hash)
+                       : XXH3_64bits_withSeed(held.data(), held.shape.bytes().count, hash);
   }
   return hash;
 }
@@ -51,10 +69,10 @@ void Chip::make_room(const Executable& executable) {
 void Chip::begin(const Executable& executable, const command::Execute& order,
                  const std::vector<std::vector<Carriage>>& states) {
   arguments_.clear();
-  for (const Handle handle : order.arguments) arguments_.push_back(held_.at(handle).memory.data());
+  for (const Handle handle : order.arguments) arguments_.push_back(data(handle));
   results_.clear();
   for (size_t i = 0; i < order.results.size(); ++i)
-    results_.push_back(hold(order.results[i], executable.results[i]));
+    results_.push_back(hold(order.results[i], executable.results[i]).data());
 
   executable_ = &executable;
   itineraries_ = &order.itineraries;
@@ -76,6 +94,7 @@ std::byte* Chip::address(int buffer) {
     case Buffer::Home::Scratch:
       return scratch_.data() + place.place;
     case Buffer::Home::Arena:
+    case Buffer::Home::Varying:
       return transport_.arena(id_) + place.place;
   }
   bug("a buffer has a home");
@@ -119,7 +138,7 @@ bool Chip::run_collective(const Step& step) {
                       buffers[step.arena_work].place},
                      buffers[step.arena_output].size.count},
         itinerary == itineraries_->end() ? kUndisturbed : itinerary->second,
-        (*states_)[step.schedule_number]);
+        (*states_)[step.schedule_number], step.uses_links());
   }
   if (!collective_->resume()) return false;
   collective_.reset();

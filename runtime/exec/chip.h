@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "chip/host_buffer.h"
+#include "chip/sparse/row_store.h"
 #include "ici/transport/collective_run.h"
 #include "runtime/compile/executable.h"
 #include "runtime/exec/commands.h"
@@ -21,7 +22,8 @@ class Chip {
   void put(Handle handle, const Tensor& value);
   void put_zeros(Handle handle, const Shape& shape);
   Tensor get(Handle handle) const;
-  std::byte* data(Handle handle) const { return held_.at(handle).memory.data(); }
+  std::byte* data(Handle handle) const { return held_.at(handle).data(); }
+  RowStore* tables(Handle handle) const { return held_.at(handle).tables.get(); }
   void wipe();
   void free(Handle handle) { held_.erase(handle); }
   uint64_t hash(const std::vector<Handle>& handles) const;
@@ -42,9 +44,17 @@ class Chip {
   struct Held {
     Shape shape;
     HostBuffer memory;
+    std::unique_ptr<RowStore> tables;  // In place of the memory, if the shape is of those.
+
+    // Tables get their first values instead.
+    void fill(std::byte value) const;
+    // As kernels take it.
+    std::byte* data() const {
+      return tables ? reinterpret_cast<std::byte*>(tables.get()) : memory.data();
+    }
   };
 
-  std::byte* hold(Handle handle, const Shape& shape);
+  Held& hold(Handle handle, const Shape& shape);
   std::byte* address(int buffer);
   void run_kernel(const Step& step, Workers& workers);
   bool run_collective(const Step& step);

@@ -152,10 +152,11 @@ void ChipProcess::idle_until(Clock::time_point end) {
 void ChipProcess::idle_during(const std::function<void()>& work) {
   if (world_.processes() == 1) return work();
   std::future<void> done = std::async(std::launch::async, work);
-  while (done.wait_for(20ms) != std::future_status::ready) {
+  // At least once, since short works may follow each other for long.
+  do {
     has_advanced_ = true;
     idle_until(Clock::now());
-  }
+  } while (done.wait_for(20ms) != std::future_status::ready);
   done.get();
 }
 

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "chip/host_cpu.h"
+#include "runtime/checkpoint/table_rows.h"
 #include "runtime/exec/chip.h"
 #include "runtime/exec/commands.h"
 #include "runtime/exec/watchdog.h"
@@ -53,6 +54,7 @@ class ChipProcess {
   Reply run(const command::Put& order);
   Reply run(const command::PutZeros& order);
   Reply run(const command::Execute& order);
+  Reply run(const command::Fit& order);
   Reply run(const command::Continue& order);
   Reply run(const command::Get& order);
   Reply run(const command::Free& order);
@@ -68,6 +70,7 @@ class ChipProcess {
                    Clock::time_point end = Clock::time_point::max());
   void for_each_chip(const std::function<void(Chip& chip, int64_t number)>& task);
   Chip* own_chip(ChipId chip) const;
+  StoresByChip own_tables(Handle handle) const;
   bool exchange_messages();
   void keep_in_touch();
   bool flush_packets(bool is_idle);

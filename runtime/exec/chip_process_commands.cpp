@@ -55,8 +55,17 @@ Reply ChipProcess::run(const command::PutZeros& order) {
 }
 
 Reply ChipProcess::run(const command::Put& order) {
-  for (size_t i = 0; i < order.values.size(); ++i)
-    own_chip(order.chips[i])->put(order.handle, order.values[i]);
+  for (size_t chip = 0; chip < order.chips.size(); ++chip) {
+    for (size_t i = 0; i < order.handles.size(); ++i)
+      own_chip(order.chips[chip])->put(order.handles[i], order.values[chip][i]);
+  }
+  return {};
+}
+
+Reply ChipProcess::run(const command::Fit& order) {
+  const Bytes needed = fit_exchanges(programs_.at(order.program), order.traffics);
+  // With room to spare, since the next step's ids are much like these.
+  if (needed > slice_->transport.arena_size()) slice_->transport.reserve(needed + needed / 8);
   return {};
 }
 
@@ -121,6 +130,7 @@ Reply ChipProcess::run(const command::Save& order) {
   idle_during([&] {
     std::vector<Block> blocks;
     for (const StateArray& array : order.arrays) {
+      if (array.tables) continue;
       for (const ChipId chip :
            array.sources_among(slice_->transport.placement().chips_of(world_.process()),
                                slice_->topology.chips())) {
@@ -128,10 +138,19 @@ Reply ChipProcess::run(const command::Save& order) {
                           own_chip(chip)->data(order.state[array.parameter])});
       }
     }
-    const std::string name = fmt::format("shard-{:04}.safetensors", world_.process());
+    const auto file = [&](const std::string& kind) {
+      return std::filesystem::path(order.folder) /
+             fmt::format("{}-{:04}.safetensors", kind, world_.process());
+    };
     try {
-      if (!blocks.empty())
-        reply.file = write_blocks(std::filesystem::path(order.folder) / name, blocks);
+      if (!blocks.empty()) reply.files.push_back(write_blocks(file("shard"), blocks));
+      for (const StateArray& array : order.arrays) {
+        if (!array.tables) continue;
+        if (const auto sum = write_table_rows(file(fmt::format("rows-{}", array.parameter)),
+                                              {*array.tables, slice_->topology.chips()},
+                                              own_tables(order.state[array.parameter])))
+          reply.files.push_back(*sum);
+      }
     } catch (const std::system_error& error) {
       reply.file_error = error.what();
     }
@@ -141,9 +160,17 @@ Reply ChipProcess::run(const command::Save& order) {
 
 Reply ChipProcess::run(const command::Restore& order) {
   std::optional<BlockReader> reader;
-  idle_during([&] { reader.emplace(order.place.folder, order.files); });
+  idle_during([&] {
+    reader.emplace(order.place.folder, order.files);
+    for (const StateArray& array : order.place.arrays) {
+      if (!array.tables || slice_->seats.empty()) continue;
+      read_table_rows(*reader, {*array.tables, slice_->topology.chips()},
+                      own_tables(order.place.state[array.parameter]));
+    }
+  });
   for_each_chip([&](Chip& chip, int64_t number) {
     for (const StateArray& array : order.place.arrays) {
+      if (array.tables) continue;
       reader->read(array.sharding.name, array.origin(slice_->seats[number].id), array.shard,
                    chip.data(order.place.state[array.parameter]));
     }
@@ -173,6 +200,12 @@ Chip* ChipProcess::own_chip(ChipId chip) const {
   const Placement& placement = slice_->transport.placement();
   const bool is_own = placement.process_of(chip) == world_.process();
   return is_own ? &slice_->seats[placement.seat_of(chip)].chip : nullptr;
+}
+
+StoresByChip ChipProcess::own_tables(Handle handle) const {
+  StoresByChip stores;
+  for (const Slice::Seat& seat : slice_->seats) stores[seat.id] = seat.chip.tables(handle);
+  return stores;
 }
 
 Reply ChipProcess::run(const command::Measure& /*order*/) {

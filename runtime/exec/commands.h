@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "chip/sparse/id_counts.h"
 #include "ici/transport/transport.h"
 #include "runtime/checkpoint/shard_file.h"
 #include "runtime/checkpoint/sharding.h"
@@ -46,10 +47,10 @@ struct Load {
 };
 
 struct Put {
-  Handle handle;
-  std::vector<ChipId> chips;  // All of this process.
-  std::vector<Tensor> values;
-  void serialize(auto& archive) { archive(handle, chips, values); }
+  std::vector<Handle> handles;
+  std::vector<ChipId> chips;                // All of this process.
+  std::vector<std::vector<Tensor>> values;  // By chip, then handle.
+  void serialize(auto& archive) { archive(handles, chips, values); }
 };
 
 struct PutZeros {
@@ -64,6 +65,13 @@ struct Execute {
   std::vector<Handle> results;  // An update's is that of its parameter.
   Itineraries itineraries;
   void serialize(auto& archive) { archive(program, arguments, results, itineraries); }
+};
+
+// Comes before each Execute of a program whose lookups have exchanges.
+struct Fit {
+  int program = 0;
+  Traffics traffics;
+  void serialize(auto& archive) { archive(program, traffics); }
 };
 
 // After a pause, each chip goes on until it has done that many of the program's steps. It takes new
@@ -91,7 +99,8 @@ struct Hash {
   void serialize(auto& archive) { archive(handles); }
 };
 
-// Each process writes one file, of the blocks for which its chips come first among their replicas.
+// Each process writes the blocks for which its chips come first among their replicas: one file, and
+// one more for each group of tables.
 struct Save {
   std::string folder;
   std::vector<StateArray> arrays;
@@ -128,10 +137,11 @@ struct Quit {
 }  // namespace command
 
 // The fingerprints in checkpoints of users' programs hash a Load, so it must keep its place.
-using Command = std::variant<command::Start, command::LoadTables, command::Load, command::Put,
-                             command::PutZeros, command::Execute, command::Continue, command::Get,
-                             command::Free, command::Hash, command::Save, command::Restore,
-                             command::Look, command::Wipe, command::Measure, command::Quit>;
+using Command =
+    std::variant<command::Start, command::LoadTables, command::Load, command::Put,
+                 command::PutZeros, command::Execute, command::Continue, command::Get,
+                 command::Free, command::Hash, command::Save, command::Restore, command::Look,
+                 command::Wipe, command::Measure, command::Quit, command::Fit>;
 
 // The host's CPU time, for all threads.
 struct CpuTime {
@@ -151,11 +161,11 @@ struct Reply {
 
   int64_t steps_begun = 0;  // Of a program, by the chip that is furthest.
   bool sees_file = false;
-  std::optional<FileSum> file;
+  std::vector<FileSum> files;
   std::string file_error;  // A disk that fails need not end the job.
 
   void serialize(auto& archive) {
-    archive(values, hashes, traffic, cpu, host, steps_begun, sees_file, file, file_error);
+    archive(values, hashes, traffic, cpu, host, steps_begun, sees_file, files, file_error);
   }
 };
 

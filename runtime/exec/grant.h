@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "chip/sparse/id_counts.h"
 #include "ici/fabric.h"
 #include "ici/routing/itinerary.h"
 
@@ -18,6 +19,7 @@ using Itineraries = std::map<int, Itinerary>;
 struct Grant {
   std::vector<std::shared_ptr<const Tables>> states;  // None: the healthy slice's own routes.
   Itineraries itineraries;
+  Traffics traffics;  // None: the pod counts the ids itself.
 };
 
 // Lets the timeline change its mind while the chips run a long program.

@@ -12,6 +12,15 @@
 #include "ici/routing/route_cache.h"
 
 namespace podemu {
+namespace {
+
+// Tables hold as many bytes as they have rows that were updated.
+bool fits(const Tensor& value, const Shape& shape) {
+  return value.shape == shape &&
+         (shape.type == DType::Tables || std::ssize(value.data) == shape.bytes().count);
+}
+
+}  // namespace
 
 Pod::Pod(World& world, const Topology& topology, std::chrono::milliseconds patience,
          const PodLayout& layout)
@@ -52,15 +61,24 @@ std::vector<Reply> Pod::ask_all(const Command& command) {
 }
 
 std::vector<Reply> Pod::ask(const std::vector<int>& processes, const Command& command) {
+  return ask_each(processes, [&](int /*process*/) -> const Command& { return command; });
+}
+
+std::vector<Reply> Pod::ask_each(const std::vector<int>& processes,
+                                 const std::function<const Command&(int process)>& command_for) {
   const int64_t others = std::ssize(processes) - std::ranges::count(processes, 0);
-  const std::string bytes = others > 0 ? encode(command) : "";
+  const Command* encoded = nullptr;
+  std::string bytes;
   for (const int process : processes) {
-    if (process != 0) world_.send({process, Channel::Command, bytes});
+    if (process == 0) continue;
+    const Command& command = command_for(process);
+    if (std::exchange(encoded, &command) != &command) bytes = encode(command);
+    world_.send({process, Channel::Command, bytes});
   }
   own_.watchdog().set_waiting(true);
   std::vector<Reply> replies(world_.processes());
   try {
-    if (others < std::ssize(processes)) replies[0] = own_.perform(command);
+    if (others < std::ssize(processes)) replies[0] = own_.perform(command_for(0));
   } catch (const std::exception& error) {
     own_.set_pause_check({});
     own_.watchdog().set_waiting(false);
@@ -94,10 +112,8 @@ int Pod::load(const Program& program, Precision precision) {
 }
 
 Handle Pod::put(const std::vector<Tensor>& values) {
-  const auto is_sound = [&](const Tensor& value) {
-    return value.shape == values[0].shape && std::ssize(value.data) == value.shape.bytes().count;
-  };
-  if (std::ssize(values) != topology_.chips() || !std::ranges::all_of(values, is_sound)) {
+  if (std::ssize(values) != topology_.chips() ||
+      !std::ranges::all_of(values, [&](const Tensor& it) { return fits(it, values[0].shape); })) {
     throw BadInput("put needs {}, one for each chip, all of one shape",
                    counted(topology_.chips(), "tensor"));
   }
@@ -110,15 +126,36 @@ Handle Pod::put(const std::vector<Tensor>& values) {
   return handle;
 }
 
+void Pod::refill(const std::vector<Handle>& handles, std::vector<std::vector<Tensor>> values) {
+  const auto is_sound = [&](const std::vector<Tensor>& own) {
+    return std::ranges::equal(own, handles, [&](const Tensor& value, Handle handle) {
+      return fits(value, shape_of(handle));
+    });
+  };
+  if (std::ssize(values) != topology_.chips() || !std::ranges::all_of(values, is_sound))
+    throw BadInput("refill needs for each chip a tensor of each buffer's shape");
+  put(handles, whole_slice(topology_.chips())[0], std::move(values));
+}
+
 void Pod::put(Handle handle, const std::vector<ChipId>& chips, std::vector<Tensor> values) {
-  std::map<int, command::Put> orders;
+  std::vector<std::vector<Tensor>> by_chip(values.size());
+  for (size_t i = 0; i < values.size(); ++i) by_chip[i].push_back(std::move(values[i]));
+  put(std::vector{handle}, chips, std::move(by_chip));
+}
+
+void Pod::put(const std::vector<Handle>& handles, const std::vector<ChipId>& chips,
+              std::vector<std::vector<Tensor>> values) {
+  std::map<int, Command> orders;
+  std::vector<int> processes;
   for (size_t i = 0; i < chips.size(); ++i) {
-    command::Put& order = orders[placement_.process_of(chips[i])];
-    order.handle = handle;
+    const auto [place, is_new] =
+        orders.try_emplace(placement_.process_of(chips[i]), command::Put{handles});
+    if (is_new) processes.push_back(place->first);
+    auto& order = std::get<command::Put>(place->second);
     order.chips.push_back(chips[i]);
     order.values.push_back(std::move(values[i]));
   }
-  for (auto& [process, order] : orders) ask({process}, std::move(order));
+  ask_each(processes, [&](int process) -> const Command& { return orders.at(process); });
 }
 
 Handle Pod::put_zeros(const Shape& shape) {
@@ -175,6 +212,8 @@ std::vector<Handle> Pod::execute(int program, const std::vector<Handle>& argumen
                      to_string(shape_of(arguments[i])), to_string(executable.parameters[i]));
     }
   }
+  const Traffics traffics =
+      grant.traffics.empty() ? count_traffic(executable, arguments) : grant.traffics;
   std::vector<Handle> results;
   results.reserve(executable.results.size());
   for (size_t i = 0; i < executable.results.size(); ++i) {
@@ -189,6 +228,8 @@ std::vector<Handle> Pod::execute(int program, const std::vector<Handle>& argumen
     }
   }
   if (!executable.schedules.empty()) load_tables(grant);
+  if (std::ranges::any_of(executable.steps, &Step::is_exchange))
+    ask_all(command::Fit{program, traffics});
   const int64_t all = std::ssize(executable.steps);
   std::optional<int64_t> paused =
       run_until_pause(command::Execute{program, arguments, results, grant.itineraries}, regrant);
@@ -200,6 +241,22 @@ std::vector<Handle> Pod::execute(int program, const std::vector<Handle>& argumen
     paused = run_until_pause(command::Continue{all, rest->itineraries}, regrant);
   }
   return results;
+}
+
+// This also finds an id that is out of range, before any chip meets it.
+Traffics Pod::count_traffic(const Executable& executable, const std::vector<Handle>& arguments) {
+  Traffics traffics;
+  for (const LookupSite& site : executable.lookups) {
+    const std::vector<ChipId> chips = whole_slice(topology_.chips())[0];
+    const std::vector<Tensor> ids = get_from(arguments[site.parameters.ids], chips);
+    const std::vector<Tensor> offsets = get_from(arguments[site.parameters.offsets], chips);
+    std::vector<BagArrays> bags(chips.size());
+    for (size_t i = 0; i < bags.size(); ++i)
+      bags[i] = BagArrays::of(*site.layout, ids[i], offsets[i]);
+    Workers alone;
+    idle_during([&] { traffics.push_back(count_ids(bags, {}, alone).traffic); });
+  }
+  return traffics;
 }
 
 // If the chips were paused, gives the number of steps that all must do to catch up.

@@ -37,6 +37,8 @@ class Pod {
 
   // One value for each chip, all of one shape.
   Handle put(const std::vector<Tensor>& values);
+  // Replaces what those buffers hold. `values` are by chip, then handle.
+  void refill(const std::vector<Handle>& handles, std::vector<std::vector<Tensor>> values);
   Handle put_zeros(const Shape& shape);
   Tensor get(Handle handle, ChipId chip);
   void copy(Handle handle, ChipId from, ChipId to);
@@ -77,8 +79,17 @@ class Pod {
   // These give a reply for every process, which is empty if it was not asked.
   std::vector<Reply> ask_all(const Command& command);
   std::vector<Reply> ask(const std::vector<int>& processes, const Command& command);
+  std::vector<Reply> ask_each(const std::vector<int>& processes,
+                              const std::function<const Command&(int process)>& command_for);
+  void put(const std::vector<Handle>& handles, const std::vector<ChipId>& chips,
+           std::vector<std::vector<Tensor>> values);
   void put(Handle handle, const std::vector<ChipId>& chips, std::vector<Tensor> values);
   std::vector<Tensor> get_from(Handle handle, const std::vector<ChipId>& chips);
+  Traffics count_traffic(const Executable& executable, const std::vector<Handle>& arguments);
+  void save_relayed_rows(const command::Save& order, const StateArray& array,
+                         const std::vector<ChipId>& chips, std::vector<FileSum>& files);
+  void restore_relayed_rows(const BlockReader& reader, const StateArray& array, Handle handle,
+                            const std::vector<ChipId>& chips);
   Access access_to(const std::filesystem::path& folder);
   const Shape& shape_of(Handle handle) const;
   Handle new_handle(const Shape& shape);

@@ -26,6 +26,16 @@ void in_portions(const std::vector<ChipId>& chips, const Shape& shard, auto use)
   }
 }
 
+// Some chips' tables, on their way through the lead.
+struct LeadStores {
+  explicit LeadStores(const std::vector<ChipId>& chips) : stores(chips.size()) {
+    for (size_t i = 0; i < chips.size(); ++i) by_chip[chips[i]] = &stores[i];
+  }
+
+  std::vector<RowStore> stores;
+  StoresByChip by_chip;
+};
+
 }  // namespace
 
 // Another host may have a folder of its own by that name, or an old view of ours. Neither holds a
@@ -56,7 +66,7 @@ std::vector<FileSum> Pod::save(const command::Save& order) {
   std::vector<FileSum> files;
   for (const Reply& reply : ask(access.direct, order)) {
     if (!reply.file_error.empty()) throw JobFailure("{}", reply.file_error);
-    if (reply.file) files.push_back(*reply.file);
+    files.insert(files.end(), reply.files.begin(), reply.files.end());
   }
   if (access.relayed.empty()) return files;
 
@@ -64,6 +74,7 @@ std::vector<FileSum> Pod::save(const command::Save& order) {
   std::vector<std::vector<ChipId>> holders;  // By array.
   for (const StateArray& array : order.arrays) {
     holders.push_back(array.sources_among(access.relayed, topology_.chips()));
+    if (array.tables) save_relayed_rows(order, array, std::exchange(holders.back(), {}), files);
     for (const ChipId chip : holders.back())
       blocks.push_back({array.sharding.name, array.origin(chip), array.shard});
   }
@@ -82,6 +93,35 @@ std::vector<FileSum> Pod::save(const command::Save& order) {
   return files;
 }
 
+void Pod::save_relayed_rows(const command::Save& order, const StateArray& array,
+                            const std::vector<ChipId>& chips, std::vector<FileSum>& files) {
+  const TableLayout layout(array.tables.value(), topology_.chips());
+  in_portions(chips, array.shard, [&](const std::vector<ChipId>& portion) {
+    const std::vector<Tensor> values = get_from(order.state[array.parameter], portion);
+    idle_during([&] {
+      LeadStores copies(portion);
+      for (size_t i = 0; i < values.size(); ++i)
+        copies.stores[i] = RowStore::from_bytes(values[i].data);
+      const std::string name =
+          fmt::format("rows-{}-relayed-{:04}.safetensors", array.parameter, portion[0].value);
+      if (const auto sum = write_table_rows(fs::path(order.folder) / name, layout, copies.by_chip))
+        files.push_back(*sum);
+    });
+  });
+}
+
+void Pod::restore_relayed_rows(const BlockReader& reader, const StateArray& array, Handle handle,
+                               const std::vector<ChipId>& chips) {
+  std::vector<Tensor> values;
+  idle_during([&] {
+    LeadStores copies(chips);
+    read_table_rows(reader, {array.tables.value(), topology_.chips()}, copies.by_chip);
+    for (const RowStore& store : copies.stores)
+      values.push_back({shape_of(handle), store.to_bytes()});
+  });
+  put(handle, chips, std::move(values));
+}
+
 void Pod::restore(const command::Restore& order) {
   const Access access = access_to(order.place.folder);
   ask(access.direct, order);
@@ -92,6 +132,7 @@ void Pod::restore(const command::Restore& order) {
   for (const StateArray& array : order.place.arrays) {
     const Handle handle = order.place.state[array.parameter];
     in_portions(access.relayed, array.shard, [&](const std::vector<ChipId>& chips) {
+      if (array.tables) return restore_relayed_rows(*reader, array, handle, chips);
       std::vector<Tensor> values;
       idle_during([&] {
         for (const ChipId chip : chips) {

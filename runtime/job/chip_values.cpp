@@ -17,8 +17,13 @@ constexpr const char* kLosses = "loss of each step";
 
 std::map<std::string, Shape> whole_shapes(const Stage& stage) {
   std::map<std::string, Shape> shapes;
-  for (const StateArray& array : stage.arrays())
-    shapes[array.sharding.name] = {array.shard.type, array.whole()};
+  for (const StateArray& array : stage.arrays()) {
+    if (array.tables) {
+      shapes.merge(table_shapes(*array.tables));
+    } else {
+      shapes[array.sharding.name] = {array.shard.type, array.whole()};
+    }
+  }
   return shapes;
 }
 
@@ -38,7 +43,11 @@ std::string sum_order(const Stage& stage, const Pod& pod) {
 }  // namespace
 
 ChipValues::ChipValues(const Job& job, Pod& pod, fs::path folder)
-    : job_(job), pod_(pod), path_(std::move(folder)), carried_(job.topology()) {
+    : job_(job),
+      pod_(pod),
+      path_(std::move(folder)),
+      feeder_(job.options()),
+      carried_(job.topology()) {
   facts_.relayed.resize(job.topology().chips());
   facts_.hosts = pod.hosts();
   facts_.instruction_set = pod.instruction_set();
@@ -87,11 +96,12 @@ void ChipValues::load(const std::shared_ptr<const Stage>& stage) {
 int64_t ChipValues::restore(const std::shared_ptr<const Stage>& stage, int64_t last_step) {
   const bool is_resuming = stage_ == nullptr;
   if (stage_) count_usage(1);
-  for (const Handle handle : everything()) pod_.free(handle);
+  free_all();
   load(stage);
   state_ = pod_.execute(start_program_, {});
-  results_.clear();
   const Executable& step = stage->step();
+  for (size_t i = state_.size(); i < step.parameters.size(); ++i)
+    fed_.push_back(pod_.put_zeros(step.parameters[i]));
   for (size_t i = 0; i < step.results.size(); ++i) {
     const std::optional<int> parameter = step.replaced_parameters[i];
     results_.push_back(parameter ? state_[*parameter] : pod_.put_zeros(step.results[i]));
@@ -197,16 +207,29 @@ void ChipValues::replace(const std::vector<ChipId>& chips) {
   count_usage(-1);
 }
 
+std::vector<IdCounts> ChipValues::feed(const std::shared_ptr<const Stage>& stage, int64_t number) {
+  step_began_ = Clock::now();
+  if (!stage->workload().feed.batch) return {};
+  FedBatch batch;
+  pod_.idle_during([&] { batch = feeder_.take(stage, number); });
+  inputs_ = std::move(batch.inputs);
+  return std::move(batch.counts);
+}
+
 std::optional<double> ChipValues::step(const Grant& grant, int64_t number, const Regrant& regrant) {
-  const Clock::time_point started = Clock::now();
+  // What the ids cost the lead is part of a step.
+  const Clock::time_point started = fed_.empty() ? Clock::now() : step_began_;
   pod_.set_step(number);
+  if (!fed_.empty()) pod_.refill(fed_, std::move(inputs_));
+  std::vector<Handle> arguments = state_;
+  arguments.insert(arguments.end(), fed_.begin(), fed_.end());
   bool is_broken_off = false;
   const auto give = [&](int64_t ops) {
     const Grant* rest = regrant.give(ops);
     is_broken_off = rest == nullptr;
     return rest;
   };
-  results_ = pod_.execute(step_program_, state_, grant, results_, {regrant.is_wanted, give});
+  results_ = pod_.execute(step_program_, arguments, grant, results_, {regrant.is_wanted, give});
   has_broken_off_ = has_broken_off_ || is_broken_off;
   if (is_broken_off) return std::nullopt;
   std::optional<double> loss;
@@ -229,6 +252,13 @@ std::vector<Handle> ChipValues::everything() const {
     if (std::ranges::count(state_, handle) == 0) everything.push_back(handle);
   }
   return everything;
+}
+
+void ChipValues::free_all() {
+  for (const Handle handle : everything()) pod_.free(handle);
+  for (const Handle handle : std::exchange(fed_, {})) pod_.free(handle);
+  state_.clear();
+  results_.clear();
 }
 
 RunFacts ChipValues::finish(const LinkBytes& priced, const std::shared_ptr<const Routes>& routes) {
@@ -254,9 +284,7 @@ RunFacts ChipValues::finish(const LinkBytes& priced, const std::shared_ptr<const
       throw JobFailure("{} elements of the result are wrong; please report it", wrong);
     facts_.was_checked = true;
   }
-  for (const Handle handle : everything()) pod_.free(handle);
-  state_.clear();
-  results_.clear();
+  free_all();
   return std::move(facts_);
 }
 

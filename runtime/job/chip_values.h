@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/folder.h"
 #include "runtime/course/values.h"
 #include "runtime/exec/pod.h"
+#include "runtime/job/feeder.h"
 #include "runtime/job/job.h"
 
 namespace podemu {
@@ -20,6 +21,7 @@ class ChipValues final : public Values {
   int64_t restore(const std::shared_ptr<const Stage>& stage, int64_t last_step) override;
   bool save(const Moment& now) override;
   void replace(const std::vector<ChipId>& chips) override;
+  std::vector<IdCounts> feed(const std::shared_ptr<const Stage>& stage, int64_t number) override;
   std::optional<double> step(const Grant& grant, int64_t number, const Regrant& regrant) override;
   void stay_in_touch_during(const std::function<void()>& work) override { pod_.idle_during(work); }
   std::vector<std::string> take_remarks() override { return std::exchange(remarks_, {}); }
@@ -37,7 +39,8 @@ class ChipValues final : public Values {
   void read(const Manifest& manifest);
   void require_equal_replicas();
   void count_usage(int sign);
-  std::vector<Handle> everything() const;
+  std::vector<Handle> everything() const;  // That the digest is of.
+  void free_all();
 
   const Job& job_;
   Pod& pod_;
@@ -50,7 +53,11 @@ class ChipValues final : public Values {
   int start_program_ = 0;
   int step_program_ = 0;
   std::vector<Handle> state_;
+  std::vector<Handle> fed_;
   std::vector<Handle> results_;
+  Feeder feeder_;
+  std::vector<std::vector<Tensor>> inputs_;  // For the next step, by chip.
+  std::chrono::steady_clock::time_point step_began_;
 
   RunFacts facts_;
   LinkBytes carried_;

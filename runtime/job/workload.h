@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runtime/checkpoint/sharding.h"
+#include "runtime/job/feed.h"
 #include "runtime/program/program.h"
 
 namespace podemu {
@@ -15,7 +16,8 @@ struct Payload {
   double bus_factor = 1;
 };
 
-// What a job computes. Its state is the results of `start`, and those are the parameters of `step`.
+// What a job computes. Its state is the results of `start`, and those are the parameters of `step`,
+// followed by any that are fed.
 struct Workload {
   std::string name;
   Program start;  // Takes no parameters, and no emulated time.
@@ -34,6 +36,8 @@ struct Workload {
   // All that the values depend on, but slice and mesh. If it is empty, checkpoints carry a hash of
   // the programs instead, and open only for the very same ones.
   std::string identity;
+
+  Feed feed;
 };
 
 }  // namespace podemu

@@ -22,6 +22,14 @@ void require_sane(const Shape& shape) {
   }
 }
 
+void require_ordinary(const Shape& shape) {
+  if (!is_for_embeddings(shape.type)) return;
+  throw BadInput(
+      "{} is only for embedding ops, which take it straight from a parameter; use a type of 32 "
+      "bits or fewer for all else",
+      to_string(shape));
+}
+
 }  // namespace
 
 void ProgramBuilder::require_own(const Value& value) const {
@@ -32,9 +40,12 @@ void ProgramBuilder::require_own(const Value& value) const {
 
 Value ProgramBuilder::append(Op op, Shape shape, const std::vector<Value>& operands) {
   require_sane(shape);
+  const bool is_sparse = std::holds_alternative<op::Sparse>(op);
+  if (!is_sparse && !std::holds_alternative<op::Parameter>(op)) require_ordinary(shape);
   Node node{std::move(op), std::move(shape), {}, label_};
   for (const Value& operand : operands) {
     require_own(operand);
+    if (!is_sparse) require_ordinary(operand.shape);
     node.operands.push_back(operand.node);
   }
   program_.nodes.push_back(std::move(node));
@@ -75,6 +86,10 @@ Value ProgramBuilder::partition_id() { return append(op::PartitionId{}, {DType::
 
 int ProgramBuilder::output(const Value& value) {
   require_own(value);
+  // Tables cannot be copied, as a second result of one node would be.
+  if (!std::holds_alternative<op::Sparse>(program_.nodes[value.node].op) ||
+      std::ranges::count(program_.results, value.node, &ProgramResult::node) > 0)
+    require_ordinary(value.shape);
   program_.results.push_back({value.node, std::nullopt});
   return static_cast<int>(program_.results.size()) - 1;
 }

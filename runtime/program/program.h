@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "chip/mxu/product.h"
+#include "chip/sparse/embedding_spec.h"
 #include "chip/tensor.h"
 #include "chip/vector/function.h"
 #include "ici/collectives/collective.h"
@@ -129,6 +130,25 @@ struct GradientGate {
   void serialize(auto& archive) { archive(groups); }
 };
 
+// One stage of a lookup in embedding tables, or of their update.
+struct Sparse {
+  // Their numbers, which tell one lookup from another.
+  struct Parameters {
+    int tables = 0;
+    int ids = 0;
+    int offsets = 0;
+    bool operator==(const Parameters&) const = default;
+    void serialize(auto& archive) { archive(tables, ids, offsets); }
+  };
+
+  SparseStage stage = SparseStage::Create;
+  EmbeddingSpec spec;
+  std::vector<SparseRole> roles;  // By operand.
+  Parameters parameters;
+  bool operator==(const Sparse&) const = default;
+  void serialize(auto& archive) { archive(stage, spec, roles, parameters); }
+};
+
 using PartitionId = Plain<struct PartitionIdTag>;
 using Reshape = Plain<struct ReshapeTag>;
 using DynamicSlice = Plain<struct DynamicSliceTag>;
@@ -138,10 +158,12 @@ using ScatterAdd = Plain<struct ScatterAddTag>;
 
 }  // namespace op
 
-using Op = std::variant<op::Parameter, op::Constant, op::Iota, op::PartitionId, op::Elementwise,
-                        op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Concatenate,
-                        op::DynamicSlice, op::DynamicUpdateSlice, op::Gather, op::ScatterAdd,
-                        op::Reduce, op::Dot, op::Communicate, op::Wait, op::GradientGate>;
+// Checkpoints of users' programs hash the numbers of these, so new ones go at the end.
+using Op =
+    std::variant<op::Parameter, op::Constant, op::Iota, op::PartitionId, op::Elementwise,
+                 op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Concatenate,
+                 op::DynamicSlice, op::DynamicUpdateSlice, op::Gather, op::ScatterAdd, op::Reduce,
+                 op::Dot, op::Communicate, op::Wait, op::GradientGate, op::Sparse>;
 
 struct Node {
   Op op;

@@ -33,6 +33,29 @@ void add_incident(const Incident& incident, Rows& rows) {
   if (const std::string cost = describe_cost(incident); !cost.empty()) rows.add("", cost);
 }
 
+void add_embeddings(const EmbeddingFacts& facts, const Topology& topology, Rows& rows) {
+  std::vector<std::string> shardings;
+  for (const auto& [sharding, tables] : facts.shardings())
+    shardings.push_back(fmt::format(
+        "{} {}{}", tables, sharding == TableSharding::Replicated ? "" : "by ", name(sharding)));
+  rows.add("tables",
+           fmt::format("{}; {} with the optimizer's state, on the {}s", fmt::join(shardings, ", "),
+                       to_string(facts.size()), name(facts.unit())));
+  rows.add("lookups", fmt::format("{:.0f} ids a step, in {} {}; {:.0f} rows updated", facts.ids(),
+                                  facts.passes() > 1 ? "up to" : "just",
+                                  counted(facts.passes(), "pass"), facts.updated_rows()));
+  rows.add("skew",
+           fmt::format("{:.3g}x: the ids of the busiest core's rows, over the mean", facts.skew()));
+  rows.add("deduplication",
+           fmt::format("{:.3g}x fewer rows are fetched and sent", facts.deduplication_gain()));
+  rows.add("hottest core",
+           fmt::format("core {} of chip {}; a step's busiest serves {:.3g}x the mean",
+                       facts.hottest_core(), topology.describe(facts.hottest_chip()),
+                       facts.hottest_load()));
+  rows.add("all-to-all", fmt::format("{:.3g}% of the step{}", 100 * facts.exchange_share(),
+                                     facts.unit() == EmbeddingUnit::Host ? ", over the DCN" : ""));
+}
+
 }  // namespace
 
 void Rows::add(std::string_view label, const std::string& value) {
@@ -76,6 +99,7 @@ std::string to_text(const Report& report) {
                                       counted(report.collective->latency_steps, "latency step")));
     rows.add("bandwidth", describe(*report.collective));
   }
+  if (report.embeddings) add_embeddings(*report.embeddings, report.topology, rows);
   if (report.mfu > 0) rows.add("MFU", fmt::format("{:.3g}%", 100 * report.mfu));
   rows.add("HBM peak", to_string(report.hbm_peak) + " a chip");
   rows.add("busiest link", describe_busiest_link(report.link_bytes, report.topology));

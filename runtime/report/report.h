@@ -8,6 +8,7 @@
 #include "runtime/course/incident.h"
 #include "runtime/exec/commands.h"
 #include "runtime/job/workload.h"
+#include "runtime/report/embedding_facts.h"
 
 namespace podemu {
 
@@ -68,6 +69,7 @@ struct Report {
   std::vector<std::string> replay_flags;
   std::vector<std::string> notices;
   std::optional<CollectiveFacts> collective;
+  std::optional<EmbeddingFacts> embeddings;
   std::optional<RunFacts> run;
 
   Picoseconds mean_step_time() const { return end.step == 0 ? Picoseconds{} : end.time / end.step; }

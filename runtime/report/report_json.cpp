@@ -40,6 +40,22 @@ void add_collective_facts(const CollectiveFacts& facts, Json& json) {
   json["bound_seconds"] = to_seconds(facts.bound);
 }
 
+Json as_json(const EmbeddingFacts& facts, const Topology& topology) {
+  Json json{{"unit", name(facts.unit())}, {"table_bytes", facts.size().count}};
+  for (const auto& [sharding, tables] : facts.shardings())
+    json["tables"][std::string(name(sharding))] = tables;
+  json["ids_per_step"] = facts.ids();
+  json["updated_rows_per_step"] = facts.updated_rows();
+  json["skew"] = facts.skew();
+  json["deduplication_gain"] = facts.deduplication_gain();
+  json["hottest_core"] = {{"chip", topology.describe(facts.hottest_chip())},
+                          {"core", facts.hottest_core()},
+                          {"load", facts.hottest_load()}};
+  json["all_to_all_share"] = facts.exchange_share();
+  json["passes"] = facts.passes();
+  return json;
+}
+
 Json as_json(const Incident& incident) {
   const Response& response = incident.response;
   const bool is_noticed = !response.noticed_by.empty();
@@ -77,6 +93,7 @@ Json emulated_facts(const Report& report) {
   json["hbm_peak_bytes"] = report.hbm_peak.count;
   add_link_bytes(report.link_bytes, report.topology, json);
   if (report.collective) add_collective_facts(*report.collective, json);
+  if (report.embeddings) json["embeddings"] = as_json(*report.embeddings, report.topology);
   json["recoveries"] = json["events"] = Json::array();
   for (const Incident& incident : report.incidents) {
     const bool is_mishap = incident.is_fault() || incident.kind == Entry::Kind::Restart;

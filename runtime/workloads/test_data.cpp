@@ -30,12 +30,6 @@ Value TestData::level(const Value& source, const Value& position) const {
   return convert(random_bits(random_bits(key_, source), position) >> (32 - bits), DType::S32);
 }
 
-Groups whole_slice(int chips) {
-  Groups groups(1);
-  for (ChipId chip; chip.value < chips; ++chip.value) groups[0].push_back(chip);
-  return groups;
-}
-
 Program checking_program(int chips, const Shape& result, uint64_t seed,
                          const std::function<Value(const TestData&)>& expected) {
   ProgramBuilder check(chips);

@@ -32,9 +32,6 @@ class TestData {
   Value key_;
 };
 
-// All chips in one group, in the order of their ids.
-Groups whole_slice(int chips);
-
 // A workload's check: counts the elements of its one result that differ from `expected`.
 Program checking_program(int chips, const Shape& result, uint64_t seed,
                          const std::function<Value(const TestData&)>& expected);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "runtime/program/random.h"
 #include "runtime/workloads/transformer_model.h"
@@ -82,23 +81,9 @@ Program training_step(const TransformerConfig& config, const Mesh& mesh, int chi
   builder.label("Adam");
   const Value steps = steps_done + 1;
   builder.update(steps_done, steps);
-  const auto correction = [&](double decay) {
-    return 1 / (1 - exponential(convert(steps, DType::F32) * std::log(decay)));
-  };
-  const auto blend = [](const Value& moment, const Value& latest, double decay) {
-    const Value fresh = latest * (1 - decay);
-    return moment * decay + fresh;
-  };
-  const Value rate = correction(kAdamFirstDecay) * config.learning_rate;
-  const Value second_correction = correction(kAdamSecondDecay);
-  for (size_t i = 0; i < weights.size(); ++i) {
-    const Value first = blend(moments[2 * i], slopes[i], kAdamFirstDecay);
-    const Value second = blend(moments[2 * i + 1], slopes[i] * slopes[i], kAdamSecondDecay);
-    const Value spread = square_root(second * second_correction) + kAdamEpsilon;
-    builder.update(weights[i], weights[i] - first * rate / spread);
-    builder.update(moments[2 * i], first);
-    builder.update(moments[2 * i + 1], second);
-  }
+  const DenseAdam adam(steps, config.learning_rate);
+  for (size_t i = 0; i < weights.size(); ++i)
+    adam.update(weights[i], moments[2 * i], moments[2 * i + 1], slopes[i]);
   return builder.program();
 }
 

@@ -1,13 +1,10 @@
 #pragma once
 
 #include "runtime/job/workload.h"
+#include "runtime/workloads/adam.h"
 #include "runtime/workloads/transformer_config.h"
 
 namespace podemu {
-
-inline constexpr double kAdamFirstDecay = 0.9;
-inline constexpr double kAdamSecondDecay = 0.99;
-inline constexpr double kAdamEpsilon = 1e-8;
 
 // Trains the transformer with Adam, on generated sequences.
 //

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "runtime/program/mesh.h"
+#include "runtime/workloads/default_to.h"
 
 namespace podemu {
 namespace {
@@ -16,10 +17,6 @@ void require_divides(std::string_view axis, int64_t parts, std::string_view flag
   if (size % parts == 0) return;
   throw BadInput("the mesh's {}={} does not divide {} {}; use {} {}, or another mesh", axis, parts,
                  flag, size, flag, round_up(size, parts));
-}
-
-void default_to(auto& setting, auto value) {
-  if (setting == 0) setting = value;
 }
 
 }  // namespace

@@ -100,7 +100,7 @@ TEST_CASE("a large elementwise op runs at HBM's speed, and a small temporary sta
   ProgramBuilder streaming(1);
   streaming.output(streaming.parameter({DType::F32, {1 << 28}}) + 1);
   CHECK(
-      to_seconds(kernel_times(v4, compiled(streaming))[0]) ==
+      to_seconds(kernel_times(v4, compiled(streaming))[0].total) ==
       doctest::Approx(to_seconds(kGiB / v4.hbm.read + kGiB / v4.hbm.write)).epsilon(0.01).scale(0));
 
   const auto seconds_per_row = [&](int64_t rows) {
@@ -108,7 +108,7 @@ TEST_CASE("a large elementwise op runs at HBM's speed, and a small temporary sta
     const Value weight = builder.parameter({DType::BF16, {128, 128}});
     builder.output(matmul(
         matmul(matmul(builder.parameter({DType::BF16, {rows, 128}}), weight), weight), weight));
-    return to_seconds(kernel_times(v4, compiled(builder))[1]) / static_cast<double>(rows);
+    return to_seconds(kernel_times(v4, compiled(builder))[1].total) / static_cast<double>(rows);
   };
   CHECK(seconds_per_row(1 << 17) < 0.6 * seconds_per_row(1 << 20));
 }

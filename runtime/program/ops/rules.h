@@ -38,6 +38,7 @@ Gradient backward(const op::Reduce& op, const Backward& node, size_t which);
 Gradient backward(const op::Dot& op, const Backward& node, size_t which);
 Gradient backward(const op::Communicate& op, const Backward& node, size_t which);
 Gradient backward(const op::GradientGate& op, const Backward& node, size_t which);
+Gradient backward(const op::Sparse& op, const Backward& node, size_t which);
 
 // The order that undoes `order`.
 Dims inverse_order(const Dims& order);

@@ -1,0 +1,218 @@
+// A core that draws n ids asks for a row of chance p with the chance 1 - (1 - p)^n. Loads are sums
+// of such events, which are taken to be independent.
+
+#include <algorithm>
+#include <numbers>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "chip/sparse/tile_loads.h"
+
+namespace podemu {
+namespace {
+
+double chance_in(double draws, double chance) {
+  return draws == 0 ? 0 : -std::expm1(draws * std::log1p(-std::min(chance, 1.0)));
+}
+
+RowLoad times(const RowLoad& load, double count) {
+  return {load.rows * count, load.words * count, load.variance * count};
+}
+
+// What some rows mean for their owner, on average.
+struct Caused {
+  RowLoad served;  // These two for one chip that asks.
+  RowLoad unmerged;
+  RowLoad updated;
+
+  void add(const Caused& more, double count = 1) {
+    served += times(more.served, count);
+    unmerged += times(more.unmerged, count);
+    updated += times(more.updated, count);
+  }
+};
+
+struct RowOdds : Caused {
+  double chance = -1;
+  std::vector<double> asked;  // By core of a chip.
+};
+
+class IdForecaster {
+ public:
+  IdForecaster(const TableLayout& layout, const Hardware& hardware)
+      : layout_(layout),
+        cores_(layout.spec().cores),
+        map_{layout, hardware.sparse.tiles},
+        looked_up_(map_.in_chip()),
+        asked_(cores_),
+        travelling_(map_.all()),
+        staying_(map_.in_chip()),
+        floats_(layout.chips()) {}
+
+  void add(const TableShard& shard, const IdDistribution& distribution) {
+    draws_.clear();
+    for (int core = 0; core < cores_; ++core) {
+      const int64_t samples = layout_.first_sample(core + 1) - layout_.first_sample(core);
+      draws_.push_back(static_cast<double>(samples) * distribution.ids_per_sample);
+      for (int64_t tile = 0; tile < map_.tiles_in_core; ++tile) {
+        const auto bags = static_cast<double>(ceil_div(samples - tile, map_.tiles_in_core));
+        looked_up_[core * map_.tiles_in_core + tile].add(
+            bags * distribution.ids_per_sample, shard.words(), bags * distribution.length_variance);
+      }
+    }
+    odds_.chance = -1;
+    overlaps_.assign(cores_, 0);
+    for (const auto& [id, chance] : distribution.frequent) {
+      const int64_t tile = map_.of_row(shard, id);
+      (shard.is_replicated ? staying_ : travelling_)[tile].add(ask(shard, chance, 1));
+      if (!shard.is_replicated)
+        floats_[tile / map_.in_chip()] += odds_.served.rows * static_cast<double>(shard.width);
+    }
+    spread(shard, distribution.rare);
+    // A core draws a fixed number of ids, so one row more means another less.
+    for (int core = 0; core < cores_; ++core)
+      asked_[core].variance -= draws_[core] * overlaps_[core] * overlaps_[core];
+  }
+
+  IdCounts finish(const Hardware& hardware) {
+    const auto chips = static_cast<double>(layout_.chips());
+    OwnerLoads owners(map_);
+    std::vector<RowLoad> of_one_chip(layout_.cores());  // What it asks of each core.
+    for (int64_t tile = 0; tile < map_.all(); ++tile) {
+      Caused far = travelling_[tile];
+      far.add(everywhere_);
+      const Caused& near = staying_[tile % map_.in_chip()];
+      const int64_t core = tile / map_.tiles_in_core;
+      (owners.served[tile] = times(far.served, chips)) += near.served;
+      (owners.updated[tile] = far.updated) += near.updated;
+      (owners.unmerged[core] += times(far.unmerged, chips)) += near.unmerged;
+      of_one_chip[core] += far.served;
+    }
+    for (RowLoad& core : asked_) core.variance = std::max(core.variance, 0.0);
+    IdCounts counts = summarise(map_, on_every_chip(looked_up_), on_every_chip(asked_), owners);
+    if (layout_.has_exchange()) counts.traffic = traffic(of_one_chip, hardware);
+    return counts;
+  }
+
+ private:
+  // Notes that the cores ask for so many rows of one chance.
+  const RowOdds& ask(const TableShard& shard, double chance, double rows) {
+    if (chance != odds_.chance) {
+      odds_ = {{}, chance};
+      double draws = 0;
+      for (const double own : draws_) {
+        const double asked = odds_.asked.emplace_back(chance_in(own, chance));
+        odds_.served.add(asked, shard.words(), asked * (1 - asked));
+        draws += own;
+      }
+      const double updated = chance_in(draws * layout_.chips(), chance);
+      odds_.updated.add(updated, shard.words(), updated * (1 - updated));
+      odds_.unmerged.add(draws * chance, 0, draws * chance * (1 - chance));
+    }
+    for (int core = 0; core < cores_; ++core) {
+      const double asked = odds_.asked[core];
+      asked_[core].add(rows * asked, shard.words(), rows * asked * (1 - asked));
+      overlaps_[core] += rows * chance * (1 - asked);
+    }
+    return odds_;
+  }
+
+  void spread(const TableShard& shard, const std::vector<IdDistribution::Rare>& rare) {
+    const int64_t tiles = shard.cores * map_.tiles_in_core;
+    Caused each;
+    for (const auto& [ids, chance] : rare)
+      each.add(ask(shard, chance, ids), ids / static_cast<double>(tiles));
+
+    const double floats = each.served.rows * static_cast<double>(shard.width * map_.in_chip());
+    if (tiles == map_.all() && !shard.is_replicated) {
+      everywhere_.add(each);
+      floats_everywhere_ += floats;
+      return;
+    }
+    const int64_t first = shard.first_core * map_.tiles_in_core;
+    for (int64_t tile = first; tile < first + tiles; ++tile)
+      (shard.is_replicated ? staying_ : travelling_)[tile].add(each);
+    if (!shard.is_replicated) floats_[first / map_.in_chip()] += floats;
+  }
+
+  std::vector<RowLoad> on_every_chip(const std::vector<RowLoad>& loads) const {
+    std::vector<RowLoad> all;
+    for (int chip = 0; chip < layout_.chips(); ++chip)
+      all.insert(all.end(), loads.begin(), loads.end());
+    return all;
+  }
+
+  std::shared_ptr<IdTraffic> traffic(const std::vector<RowLoad>& of_one_chip,
+                                     const Hardware& hardware) const {
+    auto traffic = std::make_shared<IdTraffic>();
+    traffic->ids = {layout_.chips(), {}, std::vector<double>(layout_.chips())};
+    traffic->floats = {layout_.chips(), {}, floats_};
+    for (double& floats : traffic->floats.expected) floats += floats_everywhere_;
+    // About the mean of the largest of n normal values, for n pairs of cores.
+    const double log_pairs = 2 * std::log(static_cast<double>(layout_.cores()));
+    const double deviations = std::sqrt(2 * log_pairs - std::log(2 * std::numbers::pi * log_pairs));
+    const double share = static_cast<double>(ceil_div(layout_.spec().samples, cores_)) /
+                         static_cast<double>(layout_.spec().samples);
+    double most = 0;
+    for (int64_t core = 0; core < layout_.cores(); ++core) {
+      traffic->ids.expected[core / cores_] += of_one_chip[core].rows;
+      most = std::max(most, count_at(times(of_one_chip[core], share), deviations));
+    }
+    traffic->passes = passes_for(most, hardware);
+    return traffic;
+  }
+
+  const TableLayout& layout_;
+  int cores_;
+  TileMap map_;
+  std::vector<RowLoad> looked_up_;  // These two are alike on all chips.
+  std::vector<RowLoad> asked_;
+  std::vector<Caused> travelling_;  // By tile.
+  std::vector<Caused> staying_;     // By tile of a chip.
+  Caused everywhere_;               // On each tile.
+  std::vector<double> floats_;      // By owner, for one chip that asks.
+  double floats_everywhere_ = 0;
+
+  // Of the shard in hand.
+  std::vector<double> draws_;  // By core of a chip.
+  std::vector<double> overlaps_;
+  RowOdds odds_;
+};
+
+void require_sound(const IdDistribution& distribution, const TableSpec& table) {
+  constexpr double kTolerance = 1e-3;
+  double total = 0;
+  bool is_sound = distribution.ids_per_sample >= 0 && distribution.length_variance >= 0 &&
+                  std::isfinite(distribution.ids_per_sample + distribution.length_variance);
+  for (const auto& [id, chance] : distribution.frequent) {
+    is_sound = is_sound && id >= 0 && id < table.rows && chance >= 0;
+    total += chance;
+  }
+  for (const auto& [ids, chance] : distribution.rare) {
+    is_sound = is_sound && ids >= 0 && chance >= 0;
+    total += ids * chance;
+  }
+  if (is_sound && std::abs(total - 1) < kTolerance) return;
+  throw BadInput(
+      "the distribution for table '{}' needs ids from 0 to {}, no negative figure, and chances "
+      "that add up to 1; its own add up to {:.4g}",
+      excerpt(table.name), table.rows - 1, total);
+}
+
+}  // namespace
+
+IdCounts expect_ids(const TableLayout& layout, const Hardware& hardware,
+                    const std::function<IdDistribution(int table)>& distribution_of) {
+  IdForecaster forecaster(layout, hardware);
+  IdDistribution distribution;
+  for (const TableShard& shard : layout.shards()) {
+    if (shard.first_column == 0) {
+      distribution = distribution_of(shard.table);
+      require_sound(distribution, layout.spec().tables[shard.table]);
+    }
+    forecaster.add(shard, distribution);
+  }
+  return forecaster.finish(hardware);
+}
+
+}  // namespace podemu

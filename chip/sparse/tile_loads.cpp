@@ -1,0 +1,102 @@
+#include "chip/sparse/tile_loads.h"
+
+#include <algorithm>
+#include <numbers>
+
+namespace podemu {
+namespace {
+
+// Standard normal, by Box and Muller, and a function of its argument alone.
+double noise(uint64_t number) {
+  const uint64_t bits = scattered(scattered(number + 1));
+  const double radius = std::sqrt(-2 * std::log((static_cast<double>(bits >> 32) + 1) / 0x1p32));
+  return radius * std::cos(static_cast<double>(bits % (1ULL << 32)) * std::numbers::pi / 0x1p31);
+}
+
+// The mean of the largest. Where loads vary it is taken over fixed draws, of which many loads need
+// few.
+RowLoad busiest(std::span<const RowLoad> loads) {
+  constexpr int64_t kSamples = 4096;
+  const bool varies = std::ranges::any_of(loads, [](const RowLoad& it) { return it.variance > 0; });
+  const int64_t draws = varies ? ceil_div(kSamples, std::ssize(loads)) : 1;
+  RowLoad mean;
+  uint64_t drawn = 0;
+  for (int64_t draw = 0; draw < draws; ++draw) {
+    RowLoad most;
+    for (const RowLoad& load : loads) {
+      if (load.rows == 0) continue;
+      const double rows = load.variance > 0 ? count_at(load, noise(drawn++)) : load.rows;
+      most.rows = std::max(most.rows, rows);
+      most.words = std::max(most.words, load.words * (rows / load.rows));
+    }
+    mean += {most.rows / static_cast<double>(draws), most.words / static_cast<double>(draws)};
+  }
+  return mean;
+}
+
+std::vector<RowLoad> merged(std::span<const RowLoad> loads, size_t count) {
+  std::vector<RowLoad> sums(count);
+  const size_t each = loads.size() / count;
+  for (size_t i = 0; i < loads.size(); ++i) sums[i / each] += loads[i];
+  return sums;
+}
+
+RowPeaks peaks_of(const TableLayout& layout, std::span<const RowLoad> loads) {
+  const auto tally = [](std::span<const RowLoad> parts) {
+    const RowLoad most = busiest(parts);
+    return RowTally{std::llround(most.rows), std::llround(most.words)};
+  };
+  const std::vector<RowLoad> cores = merged(loads, layout.cores());
+  const std::vector<RowLoad> chips = merged(cores, layout.chips());
+  return {tally(loads), tally(cores), tally(chips), merged(chips, 1)[0].rows};
+}
+
+void add_each(std::vector<RowLoad>& sums, const std::vector<RowLoad>& more) {
+  for (size_t first = 0; first < sums.size(); first += more.size()) {
+    for (size_t i = 0; i < more.size(); ++i) sums[first + i] += more[i];
+  }
+}
+
+}  // namespace
+
+OwnerLoads::OwnerLoads(const TileMap& map)
+    : served(map.all()),
+      updated(map.all()),
+      unmerged(map.layout.cores()),
+      updated_everywhere(map.in_chip()) {}
+
+OwnerLoads& OwnerLoads::operator+=(const OwnerLoads& other) {
+  for (const auto field : {&OwnerLoads::served, &OwnerLoads::updated, &OwnerLoads::unmerged,
+                           &OwnerLoads::updated_everywhere})
+    add_each(this->*field, other.*field);
+  return *this;
+}
+
+// The second term is Cornish and Fisher's, for the long tail of a small count.
+double count_at(const RowLoad& load, double deviations) {
+  if (load.rows == 0) return 0;
+  const double lean = (deviations * deviations - 1) / 6 * std::min(1.0, load.variance / load.rows);
+  return load.rows + std::sqrt(load.variance) * deviations + lean;
+}
+
+IdCounts summarise(const TileMap& map, std::span<const RowLoad> looked_up,
+                   std::span<const RowLoad> asked, OwnerLoads owners) {
+  const TableLayout& layout = map.layout;
+  add_each(owners.updated, owners.updated_everywhere);
+  IdCounts counts{peaks_of(layout, looked_up), peaks_of(layout, asked),
+                  peaks_of(layout, owners.served), peaks_of(layout, owners.updated)};
+  if (counts.looked_up.all_rows > 0) {
+    counts.skew = busiest(owners.unmerged).rows * static_cast<double>(layout.cores()) /
+                  counts.looked_up.all_rows;
+  }
+  for (const RowLoad& core : merged(owners.served, layout.cores()))
+    counts.served_by_core.push_back(core.rows);
+  return counts;
+}
+
+int passes_for(double most_between_cores, const Hardware& hardware) {
+  const int64_t ids = std::max<int64_t>(1, std::llround(most_between_cores));
+  return static_cast<int>(ceil_div(ids, hardware.sparse.id_limit));
+}
+
+}  // namespace podemu
