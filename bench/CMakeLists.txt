@@ -12,3 +12,6 @@ endif()
 
 add_executable(plan_wiring plan_wiring.cpp)
 target_link_libraries(plan_wiring PRIVATE podemu::ocs)
+
+add_executable(embedding_step embedding_step.cpp)
+target_link_libraries(embedding_step PRIVATE podemu::runtime)

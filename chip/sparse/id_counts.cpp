@@ -14,7 +14,7 @@ class IdCounter {
       : bags_(bags),
         layout_(*bags[0].layout),
         shards_(static_cast<int>(layout_.shards().size())),
-        map_{layout_, hardware.sparse.tiles},
+        map_{layout_, hardware.sparse.tiles, hardware.host.chips},
         chips_(bags.size()),
         looked_up_(map_.all()),
         asked_(layout_.cores()) {
@@ -51,6 +51,8 @@ class IdCounter {
     std::vector<Request> requests;  // Shard by shard.
     std::vector<size_t> starts{0};
     int32_t most_of_a_core = 0;  // That one of its cores asks of one core.
+
+    std::span<const Request> of_shard(int number) const { return std::span(requests).subspan(starts[number], starts[number + 1] - starts[number]); }
   };
 
   void ask(int chip) {
@@ -102,26 +104,41 @@ class IdCounter {
 
   void serve(int number, DistinctKeys& distinct, OwnerLoads& owners) const {
     const TableShard& shard = layout_.shards()[number];
-    const auto requests_of = [&](const Asker& asker) {
-      return std::span(asker.requests.begin() + static_cast<int64_t>(asker.starts[number]),
-                       asker.starts[number + 1] - asker.starts[number]);
-    };
-    int64_t all = 0;
-    for (const Asker& asker : chips_) all += std::ssize(requests_of(asker));
-    distinct.reset(std::min(all, layout_.spec().tables[shard.table].rows));
+    distinct.reset(std::min(requests_in(chips_, number), layout_.spec().tables[shard.table].rows));
     std::vector<RowLoad>& updated =
         shard.is_replicated ? owners.updated_everywhere : owners.updated;
     const int64_t words = shard.words();
     for (int chip = 0; chip < layout_.chips(); ++chip) {
       const auto shift = static_cast<int32_t>(shard.is_replicated ? chip * map_.in_chip() : 0);
-      for (const Request& request : requests_of(chips_[chip])) {
+      for (const Request& request : chips_[chip].of_shard(number)) {
         const int32_t tile = request.tile + shift;
         owners.served[tile].add(1, words);
         owners.unmerged[tile / static_cast<int32_t>(map_.tiles_in_core)].rows += request.times;
-        const int64_t known = distinct.size();
-        if (distinct.add(request.key) == known) updated[request.tile].add(1, words);
+        if (distinct.is_new(request.key)) updated[request.tile].add(1, words); } }
+    if (map_.counts_hosts() && layout_.travels(shard)) serve_hosts(number, distinct, owners);
+  }
+
+  void serve_hosts(int number, DistinctKeys& distinct, OwnerLoads& owners) const {
+    const int64_t words = layout_.shards()[number].words();
+    for (int host = 0; host < map_.hosts(); ++host) {
+      const int first = host * map_.chips_in_host;
+      const auto askers = std::span(chips_).subspan(first, std::min(map_.chips_in_host, layout_.chips() - first));
+      distinct.reset(requests_in(askers, number));
+      for (const Asker& asker : askers) {
+        for (const Request& request : asker.of_shard(number)) {
+          const int64_t owner = map_.host_of(request.tile);
+          if (owner == host || !distinct.is_new(request.key)) continue;
+          owners.between_hosts[owner].add(1, words);
+          owners.between_hosts[map_.hosts() + host].add(1, words);
+        }
       }
     }
+  }
+
+  static int64_t requests_in(std::span<const Asker> askers, int number) {
+    int64_t all = 0;
+    for (const Asker& asker : askers) all += std::ssize(asker.of_shard(number));
+    return all;
   }
 
   std::span<const BagArrays> bags_;

@@ -62,7 +62,10 @@ struct IdCounts {
   RowPeaks asked;      // After each core has merged its own.
   RowPeaks served;     // The same, by the tile that has their row.
   RowPeaks updated;    // Distinct over the slice, on each of their replicas.
-  double skew = 1;     // What the hottest core would serve without merging, over the mean.
+  int64_t most_unmerged = 0;  // What the busiest core would serve if no ids were merged.
+  // If hosts keep the tables: the most that one asks of the others, or serves them, once each has
+  // merged the ids of all its chips.
+  RowTally between_hosts;
   std::vector<double> served_by_core;
   std::shared_ptr<const IdTraffic> traffic;  // Null if nothing travels.
 };

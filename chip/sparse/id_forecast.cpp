@@ -24,11 +24,13 @@ struct Caused {
   RowLoad served;  // These two for one chip that asks.
   RowLoad unmerged;
   RowLoad updated;
+  RowLoad for_a_host;  // That asks.
 
   void add(const Caused& more, double count = 1) {
     served += times(more.served, count);
     unmerged += times(more.unmerged, count);
     updated += times(more.updated, count);
+ for_a_host += times(more.for_a_host, count);
   }
 };
 
@@ -42,7 +44,7 @@ class IdForecaster {
   IdForecaster(const TableLayout& layout, const Hardware& hardware)
       : layout_(layout),
         cores_(layout.spec().cores),
-        map_{layout, hardware.sparse.tiles},
+        map_{layout, hardware.sparse.tiles, hardware.host.chips},
         looked_up_(map_.in_chip()),
         asked_(cores_),
         travelling_(map_.all()),
@@ -78,6 +80,7 @@ class IdForecaster {
     const auto chips = static_cast<double>(layout_.chips());
     OwnerLoads owners(map_);
     std::vector<RowLoad> of_one_chip(layout_.cores());  // What it asks of each core.
+    std::vector<RowLoad> of_one_host(map_.hosts());
     for (int64_t tile = 0; tile < map_.all(); ++tile) {
       Caused far = travelling_[tile];
       far.add(everywhere_);
@@ -87,7 +90,9 @@ class IdForecaster {
       (owners.updated[tile] = far.updated) += near.updated;
       (owners.unmerged[core] += times(far.unmerged, chips)) += near.unmerged;
       of_one_chip[core] += far.served;
+      of_one_host[map_.host_of(tile)] += far.for_a_host;
     }
+    if (map_.counts_hosts()) owners.between_hosts = between_hosts(of_one_host);
     for (RowLoad& core : asked_) core.variance = std::max(core.variance, 0.0);
     IdCounts counts = summarise(map_, on_every_chip(looked_up_), on_every_chip(asked_), owners);
     if (layout_.has_exchange()) counts.traffic = traffic(of_one_chip, hardware);
@@ -107,7 +112,9 @@ class IdForecaster {
       }
       const double updated = chance_in(draws * layout_.chips(), chance);
       odds_.updated.add(updated, shard.words(), updated * (1 - updated));
-      odds_.unmerged.add(draws * chance, 0, draws * chance * (1 - chance));
+      const double of_host = chance_in(draws * std::min(map_.chips_in_host, layout_.chips()), chance);
+      odds_.for_a_host.add(of_host, shard.words(), of_host * (1 - of_host));
+ odds_.unmerged.add(draws * chance, 0, draws * chance * (1 - chance));
     }
     for (int core = 0; core < cores_; ++core) {
       const double asked = odds_.asked[core];
@@ -133,6 +140,19 @@ class IdForecaster {
     for (int64_t tile = first; tile < first + tiles; ++tile)
       (shard.is_replicated ? staying_ : travelling_)[tile].add(each);
     if (!shard.is_replicated) floats_[first / map_.in_chip()] += floats;
+  }
+
+  // From what one host asks of each.
+  static std::vector<RowLoad> between_hosts(const std::vector<RowLoad>& asked) {
+    const size_t hosts = asked.size();
+    RowLoad all;
+    for (const RowLoad& load : asked) all += load;
+    std::vector<RowLoad> loads(2 * hosts, all);
+    for (size_t host = 0; host < hosts; ++host) {
+      loads[host] = times(asked[host], static_cast<double>(hosts - 1));
+      loads[hosts + host] += times(asked[host], -1);
+    }
+    return loads;
   }
 
   std::vector<RowLoad> on_every_chip(const std::vector<RowLoad>& loads) const {

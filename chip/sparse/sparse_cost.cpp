@@ -143,6 +143,13 @@ SparseTime on_hosts(const Hardware& hardware, const TableLayout& layout, const E
            std::min(pcie, effort.shared / hardware.hbm.read)}};
 }
 
+// Only each host's own bandwidth limits the DCN.
+Picoseconds over_dcn(const Hardware& hardware, SparseStage stage, const RowTally& most) {
+  if (most.rows == 0) return {};
+  const Bytes bytes = stage == SparseStage::SendIds ? kKey * most.rows : kWord * most.words;
+  return hardware.host.dcn_latency + bytes / hardware.control.dcn;
+}
+
 // Where nothing travels, the host runs several stages as one.
 std::vector<SparseStage> parts_of(const TableLayout& layout, SparseStage stage) {
   using enum SparseStage;
@@ -156,6 +163,7 @@ std::vector<SparseStage> parts_of(const TableLayout& layout, SparseStage stage) 
 
 SparseTime sparse_time(const Hardware& hardware, const TableLayout& layout, SparseStage stage,
                        const IdCounts& counts) {
+  if (is_exchange(stage)) return {{over_dcn(hardware, stage, counts.between_hosts)}};
   const EmbeddingUnit unit = layout.spec().unit;
   SparseTime sum;
   for (const SparseStage part : parts_of(layout, stage)) {

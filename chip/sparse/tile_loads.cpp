@@ -41,11 +41,12 @@ std::vector<RowLoad> merged(std::span<const RowLoad> loads, size_t count) {
   return sums;
 }
 
+RowTally tally(std::span<const RowLoad> loads) {
+  const RowLoad most = busiest(loads);
+  return {std::llround(most.rows), std::llround(most.words)};
+}
+
 RowPeaks peaks_of(const TableLayout& layout, std::span<const RowLoad> loads) {
-  const auto tally = [](std::span<const RowLoad> parts) {
-    const RowLoad most = busiest(parts);
-    return RowTally{std::llround(most.rows), std::llround(most.words)};
-  };
   const std::vector<RowLoad> cores = merged(loads, layout.cores());
   const std::vector<RowLoad> chips = merged(cores, layout.chips());
   return {tally(loads), tally(cores), tally(chips), merged(chips, 1)[0].rows};
@@ -63,11 +64,11 @@ OwnerLoads::OwnerLoads(const TileMap& map)
     : served(map.all()),
       updated(map.all()),
       unmerged(map.layout.cores()),
-      updated_everywhere(map.in_chip()) {}
+      updated_everywhere(map.in_chip()), between_hosts(size_t{2} * map.hosts()) {}
 
 OwnerLoads& OwnerLoads::operator+=(const OwnerLoads& other) {
   for (const auto field : {&OwnerLoads::served, &OwnerLoads::updated, &OwnerLoads::unmerged,
-                           &OwnerLoads::updated_everywhere})
+                           &OwnerLoads::updated_everywhere, &OwnerLoads::between_hosts})
     add_each(this->*field, other.*field);
   return *this;
 }
@@ -84,11 +85,7 @@ IdCounts summarise(const TileMap& map, std::span<const RowLoad> looked_up,
   const TableLayout& layout = map.layout;
   add_each(owners.updated, owners.updated_everywhere);
   IdCounts counts{peaks_of(layout, looked_up), peaks_of(layout, asked),
-                  peaks_of(layout, owners.served), peaks_of(layout, owners.updated)};
-  if (counts.looked_up.all_rows > 0) {
-    counts.skew = busiest(owners.unmerged).rows * static_cast<double>(layout.cores()) /
-                  counts.looked_up.all_rows;
-  }
+                  peaks_of(layout, owners.served), peaks_of(layout, owners.updated), tally(owners.unmerged).rows, tally(owners.between_hosts)};
   for (const RowLoad& core : merged(owners.served, layout.cores()))
     counts.served_by_core.push_back(core.rows);
   return counts;

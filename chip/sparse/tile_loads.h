@@ -30,9 +30,14 @@ struct RowLoad {
 struct TileMap {
   const TableLayout& layout;
   int64_t tiles_in_core;
+  int chips_in_host;
 
   int64_t in_chip() const { return tiles_in_core * layout.spec().cores; }
   int64_t all() const { return in_chip() * layout.chips(); }
+  // To the DCN all hosts are alike, so it does not matter which chips are on which.
+  int hosts() const { return static_cast<int>(ceil_div(layout.chips(), chips_in_host)); }
+  int64_t host_of(int64_t tile) const { return tile / (in_chip() * chips_in_host); }
+  bool counts_hosts() const { return layout.spec().unit == EmbeddingUnit::Host; }
   // A core deals out its rows, and its samples, in turn.
   int64_t of_row(const TableShard& shard, int64_t id) const {
     return layout.core_of(shard, id) * tiles_in_core + id / shard.cores % tiles_in_core;
@@ -51,6 +56,7 @@ struct OwnerLoads {
   std::vector<RowLoad> updated;
   std::vector<RowLoad> unmerged;            // By core.
   std::vector<RowLoad> updated_everywhere;  // By tile of a chip: the replicated rows.
+  std::vector<RowLoad> between_hosts;  // What each host serves the others, then what each asks.
 };
 
 // `looked_up` is by tile, and `asked` by core.

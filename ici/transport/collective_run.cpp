@@ -49,7 +49,7 @@ bool CollectiveRun::resume() {
     for (; !awaited_.empty(); awaited_.pop_back()) {
       if (!receive(awaited_.back())) return false;
     }
-    if (++round_ == rounds || phase().chained)
+    if (++round_ == phase().rounds.end || phase().chained)
       transport_.publish(chip_, progress_before(round_), partners_);
     begin_round();
   }

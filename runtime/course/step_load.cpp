@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "chip/sparse/sparse_cost.h"
-#include "ici/timing/dcn_time.h"
 #include "runtime/course/kernel_times.h"
 
 namespace podemu {
 
-StepLoad::StepLoad(const Hardware& hardware, const Topology& topology, const Executable& executable,
+StepLoad::StepLoad(const Hardware& hardware,  const Executable& executable,
                    std::vector<IdCounts> id_counts)
     : counts(std::move(id_counts)),
       schedules(executable.schedules),
@@ -21,10 +20,6 @@ StepLoad::StepLoad(const Hardware& hardware, const Topology& topology, const Exe
   for (size_t index = 0; index < times.size(); ++index) {
     const Step& step = executable.steps[index];
     if (!step.sparse || step.sparse->stage == SparseStage::Create || step.uses_links()) continue;
-    if (step.is_exchange()) {
-      times[index] = {dcn_time(hardware, topology, *schedules[step.schedule_number])};
-      continue;
-    }
     const int lookup = step.sparse->lookup;
     const SparseTime time = sparse_time(hardware, *executable.lookups[lookup].layout,
                                         step.sparse->stage, counts[lookup]);

@@ -52,7 +52,7 @@ StepPricer::StepPricer(const Hardware& hardware, const Topology& topology, const
       typical_(load_of(std::move(typical))) {}
 
 std::shared_ptr<const StepLoad> StepPricer::load_of(std::vector<IdCounts> counts) const {
-  return std::make_shared<StepLoad>(hardware_, topology_, executable_, std::move(counts));
+  return std::make_shared<StepLoad>(hardware_, executable_, std::move(counts));
 }
 
 std::shared_ptr<const PricedFabric> StepPricer::fabric(const LinkHealth& health) {

@@ -27,15 +27,15 @@ void EmbeddingFacts::add(const Executable& executable, const StepLoad& load, Pic
   if (!has_steps()) describe_tables(executable);
   const auto times = static_cast<double>(steps);
   steps_ += times;
-  seconds_ += to_seconds(time) * times;
-  exchanging_seconds_ += to_seconds(exchanging) * times;
+  time_ += time * steps;
+ exchanging_ += exchanging * steps;
   passes_ = std::max(passes_, load.passes);
   for (const IdCounts& counts : load.counts) {
     const std::vector<double>& cores = counts.served_by_core;
     looked_up_ += counts.looked_up.all_rows * times;
     asked_ += counts.asked.all_rows * times;
     updated_ += counts.updated.all_rows * times;
-    unmerged_peak_ += counts.skew * counts.looked_up.all_rows * times;
+    unmerged_peak_ += static_cast<double>(counts.most_unmerged * std::ssize(cores)) * times;
     served_peak_ += static_cast<double>(counts.served.core.rows * std::ssize(cores)) * times;
     for (size_t core = 0; core < std::min(cores.size(), served_by_core_.size()); ++core)
       served_by_core_[core] += cores[core] * times;

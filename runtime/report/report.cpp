@@ -34,15 +34,15 @@ void add_incident(const Incident& incident, Rows& rows) {
 }
 
 void add_embeddings(const EmbeddingFacts& facts, const Topology& topology, Rows& rows) {
+  constexpr std::array kUnits{"SparseCores", "TensorCores", "hosts"};
   std::vector<std::string> shardings;
   for (const auto& [sharding, tables] : facts.shardings())
     shardings.push_back(fmt::format(
         "{} {}{}", tables, sharding == TableSharding::Replicated ? "" : "by ", name(sharding)));
   rows.add("tables",
-           fmt::format("{}; {} with the optimizer's state, on the {}s", fmt::join(shardings, ", "),
-                       to_string(facts.size()), name(facts.unit())));
-  rows.add("lookups", fmt::format("{:.0f} ids a step, in {} {}; {:.0f} rows updated", facts.ids(),
-                                  facts.passes() > 1 ? "up to" : "just",
+           fmt::format("{}; {} with the optimizer's state, on the {}", fmt::join(shardings, ", "),
+                       to_string(facts.size()), kUnits[static_cast<size_t>(facts.unit())]));
+  rows.add("lookups", fmt::format("{:.0f} ids a step, in {}{}; {:.0f} rows updated", facts.ids(), facts.passes() > 1 ? "up to " : "",
                                   counted(facts.passes(), "pass"), facts.updated_rows()));
   rows.add("skew",
            fmt::format("{:.3g}x: the ids of the busiest core's rows, over the mean", facts.skew()));
