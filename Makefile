@@ -18,8 +18,9 @@ TOOLS = $(BUILD)/lint-tools
 PEERS = $(BUILD)/peers
 
 # Makes the environment $(1), with the packages $(2), unless that has been done.
-python_packages = test -f $(1)/ready || { scripts/install-packages python3-venv && \
-  /usr/bin/python3 -m venv $(1) && $(1)/bin/pip install --quiet $(2) && touch $(1)/ready; }
+python_packages = test "$$(cat $(1)/ready 2>/dev/null)" = "$(2)" || { \
+  scripts/install-packages python3-venv && /usr/bin/python3 -m venv $(1) && \
+  $(1)/bin/pip install --quiet $(2) && echo "$(2)" >$(1)/ready; }
 
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLAGS) >/dev/null
@@ -27,7 +28,7 @@ CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 .PHONY: daemons try-docker all programs configure install deb demo test bench lint lint-tools format clean
 
 all: programs
-	@cmake --build $(BUILD) -j $(JOBS) --target regression ring_all_gather
+	@cmake --build $(BUILD) -j $(JOBS) --target regression ring_all_gather ratings
 
 programs:
 	@scripts/install-packages $(PACKAGES)
@@ -68,8 +69,9 @@ try-%: all
 	BUILD=$(BUILD) tests/packages/$*.sh
 
 bench: configure all
-	@cmake --build $(BUILD) --target plan_wiring bare_matmul bare_all_reduce simgrid_all_reduce
-	@$(call python_packages,$(PEERS),jax)
+	@cmake --build $(BUILD) --target plan_wiring bare_matmul bare_all_reduce simgrid_all_reduce \
+	  embedding_step
+	@$(call python_packages,$(PEERS),jax torch)
 	PODEMU_BIN=$(BUILD)/bin $(PEERS)/bin/python bench/run.py
 
 lint: configure lint-tools

@@ -18,10 +18,13 @@ using namespace podemu;
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const auto file = map_file(words.at(0));
-  const std::span ids(reinterpret_cast<const int64_t*>(file->data()), file->size() / sizeof(int64_t));
-  const TableSpec table{"table", std::stoll(words.at(1)), std::stoll(words.at(2)), std::stoll(words.at(4))};
+  const std::span ids(reinterpret_cast<const int64_t*>(file->data()),
+                      file->size() / sizeof(int64_t));
+  const TableSpec table{"table", std::stoll(words.at(1)), std::stoll(words.at(2)),
+                        std::stoll(words.at(4))};
   const int64_t samples = std::stoll(words.at(3));
-  const Embeddings embeddings({.samples = samples, .tables = {table}, .optimizer = {parse_optimizer(words.at(5))}}, 1);
+  const Embeddings embeddings(
+      {.samples = samples, .tables = {table}, .optimizer = {parse_optimizer(words.at(5))}}, 1);
 
   ProgramBuilder start(1);
   start.output(embeddings.create(start));
@@ -46,8 +49,9 @@ int main(int argc, char** argv) try {
   };
   keep_freed_memory();
   silence_log();
-  const Job job({.name = "embedding", .start = start.program(), .step = step.program(), .feed = {batch}},
-                parse_slice("1x1x1"), {.steps = std::stoll(words.at(6))});
+  const Job job(
+      {.name = "embedding", .start = start.program(), .step = step.program(), .feed = {batch}},
+      parse_slice("1x1x1"), {.steps = std::stoll(words.at(6))});
   std::cout << run(job).value().run.value().host_step_seconds << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

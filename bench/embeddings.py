@@ -1,7 +1,6 @@
 """Times lookups and updates beside PyTorch, and predictions of a whole pod's."""
 
 import itertools
-import os
 import statistics
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from common import BIN, peer_seconds, podemu, verdict
 ROWS = 1_000_000
 IDS_IN_ALL = 1 << 23
 ROUNDS = 3
+MOST_STEPS = 1000
 TORCH = Path(__file__).with_name("torch_embedding.py")
 # With glibc's defaults PyTorch spends much of its time on fresh pages for its gradients.
 KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
@@ -28,16 +28,15 @@ def write_ids(path: Path, exponent: float) -> None:
 
 def compare(ids: Path, width: int, samples: int, length: int, optimizer: str) -> float:
     flags = [ids, ROWS, width, samples, length, optimizer]
-    # Half of the steps come after most rows have had their first update.
-    steps = IDS_IN_ALL // (samples * length)
+    steps = min(IDS_IN_ALL // (samples * length), MOST_STEPS)
     environment = [f"{name}={value}" for name, value in KEPT_MEMORY.items()]
-    ours = statistics.median(
-        peer_seconds(BIN / "embedding_step", *flags, steps) for _ in range(ROUNDS)
-    )
-    peer = min(
-        peer_seconds("env", *environment, sys.executable, TORCH, *flags, min(steps, 30), threads)
-        for threads in {1, len(os.sched_getaffinity(0))}
-    )
+    torch = ["env", *environment, sys.executable, "-W", "ignore", TORCH]
+    # In turns, so that a change in the host's load hits both.
+    rounds = [
+        (peer_seconds(BIN / "embedding_step", *flags, steps), peer_seconds(*torch, *flags, 20))
+        for _ in range(ROUNDS)
+    ]
+    ours, peer = (statistics.median(times) for times in zip(*rounds))
     print(
         f"  {ids.stem:8}{optimizer:8}{samples:5} x {length:<3}width {width:<4}"
         f"  podemu {ours * 1e3:6.2f}  PyTorch {peer * 1e3:6.2f}  {peer / ours:4.1f}x"

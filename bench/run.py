@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import controller
+import embeddings
 import fabric
 from common import BIN, ROUNDS, peer_seconds, podemu, verdict
 
@@ -104,6 +105,7 @@ def whole_commands() -> None:
 
 if __name__ == "__main__":
     goals = [matmul(), transformer(), waiting(), fabric.goals(), controller.goals()]
+    goals.append(embeddings.goals())
     against_jax()
     against_mpi()
     whole_commands()

@@ -10,12 +10,13 @@
 
 namespace podemu {
 
-// The host threads that a kernel may spread over. Kernels cut their work into tasks by shape
+// The host threads that a kernel may spread over. Kernels cut their sums into tasks by shape
 // alone, so the number of threads never changes a result. This base class has only the caller.
 class Workers {
  public:
   virtual ~Workers() = default;
 
+  virtual int threads() const { return 1; }
   // Returns when task(0) to task(count - 1) have all run, in any order. Calls do not nest.
   virtual void parallel_for(int64_t count, const std::function<void(int64_t)>& task) {
     for (int64_t i = 0; i < count; ++i) task(i);

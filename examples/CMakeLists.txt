@@ -6,7 +6,7 @@ if(PROJECT_IS_TOP_LEVEL)
   find_package(podemu REQUIRED)
 endif()
 
-foreach(example regression ring_all_gather)
+foreach(example regression ring_all_gather ratings)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE podemu::runtime)
 endforeach()

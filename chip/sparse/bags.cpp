@@ -76,8 +76,9 @@ void BagWriter::add(std::span<const int64_t> ids, std::span<const float> weights
         counted(layout_.room_for_ids(), "id"), excerpt(spec.name), bags_ % spec.samples,
         excerpt(spec.tables[bags_ / spec.samples].name));
   }
-  std::ranges::copy(ids, elements_of<int64_t>(tensors_[0]) + entries_);
-  if (is_weighted) std::ranges::copy(weights, elements_of<float>(tensors_[2]) + entries_);
+  std::copy(ids.begin(), ids.end(), elements_of<int64_t>(tensors_[0]) + entries_);
+  if (is_weighted)
+    std::copy(weights.begin(), weights.end(), elements_of<float>(tensors_[2]) + entries_);
   entries_ += static_cast<int32_t>(ids.size());
   elements_of<int32_t>(tensors_[1])[++bags_] = entries_;
 }

@@ -35,12 +35,13 @@ struct BagArrays {
   void for_each_entry(int table, int64_t first_sample, int64_t end_sample, auto visit) const {
     const int32_t* starts = offsets_of(table);
     const BagCombiner combiner = layout->spec().tables[table].combiner;
+    const float* given = weights;
     for (int64_t sample = first_sample; sample < end_sample; ++sample) {
       const int64_t first = starts[sample];
       const int64_t end = starts[sample + 1];
       const float scale = combiner == BagCombiner::Sum ? 1 : scale_of(combiner, first, end);
       for (int64_t entry = first; entry < end; ++entry)
-        visit(entry, sample, weights != nullptr ? weights[entry] * scale : scale);
+        visit(entry, sample, given != nullptr ? given[entry] * scale : scale);
     }
   }
 

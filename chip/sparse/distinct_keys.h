@@ -43,8 +43,9 @@ class DistinctKeys {
 
   // It adds the key too.
   bool is_new(RowKey key) {
- const int64_t known = count_;
- return add(key) == known; }
+    const int64_t known = count_;
+    return add(key) == known;
+  }
 
   int64_t size() const { return count_; }
   std::span<const RowKey> keys() const { return std::span(keys_).first(count_); }

@@ -1,155 +1,172 @@
 #include "chip/sparse/id_counts.h"
 
 #include <algorithm>
+#include <deque>
+#include <limits>
+#include <utility>
 
+#include "chip/sparse/prefetch.h"
 #include "chip/sparse/tile_loads.h"
 
 namespace podemu {
 namespace {
 
-// Counting goes chip by chip as the cores ask, and then shard by shard as the owners serve.
-class IdCounter {
+// Goes through a shard's ids core by core, and notes for each row which core asked for it last.
+// That tells whether an id is new to its core, to its host and to the slice.
+class ShardCounter {
  public:
-  IdCounter(std::span<const BagArrays> bags, const Hardware& hardware)
-      : bags_(bags),
-        layout_(*bags[0].layout),
-        shards_(static_cast<int>(layout_.shards().size())),
-        map_{layout_, hardware.sparse.tiles, hardware.host.chips},
-        chips_(bags.size()),
-        looked_up_(map_.all()),
-        asked_(layout_.cores()) {
+  ShardCounter(std::span<const BagArrays> bags, const TileMap& map)
+      : loads(map), bags_(bags), map_(map), layout_(map.layout) {
     const size_t pairs = layout_.has_exchange() ? bags.size() * bags.size() : 0;
-    traffic_.ids = traffic_.floats = {layout_.chips(), std::vector<int32_t>(pairs)};
+    traffic.ids = traffic.floats = {layout_.chips(), std::vector<int32_t>(pairs)};
   }
 
-  IdCounts count(const Hardware& hardware, Workers& workers) {
-    constexpr int kMostTasks = 8;
-    workers.parallel_for(layout_.chips(), [&](int64_t chip) { ask(static_cast<int>(chip)); });
-    std::vector<OwnerLoads> parts(std::min(shards_, kMostTasks), OwnerLoads(map_));
-    workers.parallel_for(std::ssize(parts), [&](int64_t task) {
-      DistinctKeys distinct;
-      for (int64_t shard = task; shard < shards_; shard += std::ssize(parts))
-        serve(static_cast<int>(shard), distinct, parts[task]);
-    });
-    for (size_t i = 1; i < parts.size(); ++i) parts[0] += parts[i];
-    IdCounts counts = summarise(map_, looked_up_, asked_, std::move(parts[0]));
-    if (!layout_.has_exchange()) return counts;
-    traffic_.passes = passes_for(
-        std::ranges::max_element(chips_, {}, &Asker::most_of_a_core)->most_of_a_core, hardware);
-    counts.traffic = std::make_shared<IdTraffic>(std::move(traffic_));
-    return counts;
+  void add(int number) {
+    // A list of all rows is quicker than hashing, unless it takes too long to clear.
+    constexpr int64_t kMostRowsForAnId = 32;
+    const TableShard& shard = layout_.shards()[number];
+    const int64_t rows = layout_.spec().tables[shard.table].rows;
+    int64_t entries = 0;
+    for (const BagArrays& bags : bags_)
+      entries += bags.offsets_of(shard.table + 1)[0] - bags.offsets_of(shard.table)[0];
+    if (rows <= entries * kMostRowsForAnId &&
+        layout_.cores() < std::numeric_limits<uint16_t>::max()) {
+      listed_.assign(rows, 0);
+      count(shard, [askers = listed_.data()](int64_t id) -> uint16_t& { return askers[id]; });
+    } else {
+      distinct_.reset(entries);
+      hashed_.assign(entries, 0);
+      count(shard,
+            [&](int64_t id) -> uint32_t& { return hashed_[distinct_.add(key_of(number, id))]; });
+    }
   }
+
+  ShardCounter& operator+=(const ShardCounter& other) {
+    loads += other.loads;
+    for (const auto field : {&IdTraffic::ids, &IdTraffic::floats}) {
+      std::vector<int32_t>& sums = (traffic.*field).counted;
+      std::ranges::transform(sums, (other.traffic.*field).counted, sums.begin(), std::plus{});
+    }
+    return *this;
+  }
+
+  SliceLoads loads;
+  IdTraffic traffic;
 
  private:
-  struct Request {
-    RowKey key;
-    int32_t tile;  // For a replicated row, of chip 0.
-    int32_t times;
+  struct Hits {
+    int64_t all = 0;
+    int64_t new_to_core = 0;
+    int64_t new_to_slice = 0;
   };
 
-  struct Asker {
-    std::vector<Request> requests;  // Shard by shard.
-    std::vector<size_t> starts{0};
-    int32_t most_of_a_core = 0;  // That one of its cores asks of one core.
-
-    std::span<const Request> of_shard(int number) const { return std::span(requests).subspan(starts[number], starts[number + 1] - starts[number]); }
-  };
-
-  void ask(int chip) {
-    const BagArrays& bags = bags_[chip];
-    Asker& asker = chips_[chip];
+  // Cores count from 1 here, so that 0 is for a row that none has asked for.
+  void count(const TableShard& shard, auto last_asker_of) {
     const int cores = layout_.spec().cores;
-    std::vector<int32_t> between_cores(layout_.has_exchange() ? cores * layout_.cores() : 0);
-    asker.requests.reserve(bags.offsets[layout_.bags()]);
-    DistinctKeys distinct;
-    std::vector<int32_t> times;
-    for (int number = 0; number < shards_; ++number) {
-      const TableShard& shard = layout_.shards()[number];
+    hits_.assign(map_.all(), {});
+    for (int chip = 0; chip < layout_.chips(); ++chip) {
+      const BagArrays& bags = bags_[chip];
+      const int32_t* starts = bags.offsets_of(shard.table);
       for (int core = 0; core < cores; ++core) {
-        times.assign(look_up(chip, core, shard), 0);
-        bags.deduplicate(number, core, distinct,
-                         [&](int64_t /*entry*/, int32_t request) { ++times[request]; });
-        asked_[chip * cores + core].add(static_cast<double>(distinct.size()), shard.words());
-        const int32_t* next_times = times.data();
-        for (const RowKey key : distinct.keys()) {
-          const auto tile = static_cast<int32_t>(map_.of_row(shard, id_of(key)));
-          asker.requests.push_back({key, tile, *next_times++});
-          if (!layout_.travels(shard)) continue;
-          const int32_t owner = tile / static_cast<int32_t>(map_.tiles_in_core);
-          const int64_t pair = int64_t{chip} * layout_.chips() + owner / cores;
-          ++between_cores[core * layout_.cores() + owner];
-          ++traffic_.ids.counted[pair];
-          traffic_.floats.counted[pair] += static_cast<int32_t>(shard.width);
-        }
+        count_bags(shard, chip, core);
+        const std::span ids(bags.ids + starts[layout_.first_sample(core)],
+                            bags.ids + starts[layout_.first_sample(core + 1)]);
+        count_ids(shard, ids, chip, chip * cores + core + 1, last_asker_of);
       }
-      asker.starts.push_back(asker.requests.size());
     }
-    if (!between_cores.empty()) asker.most_of_a_core = std::ranges::max(between_cores);
+    for (int64_t tile = 0; tile < map_.all(); ++tile) {
+      const Hits& hits = hits_[tile];
+      if (hits.all == 0) continue;
+      loads.unmerged[tile / map_.in_core].add(static_cast<double>(hits.all), 0);
+      loads.served[tile].add(static_cast<double>(hits.new_to_core), shard.words());
+      (shard.is_replicated ? loads.updated_everywhere[tile % map_.in_chip] : loads.updated[tile])
+          .add(static_cast<double>(hits.new_to_slice), shard.words());
+    }
   }
 
-  // Gives the number of the core's entries.
-  int64_t look_up(int chip, int core, const TableShard& shard) {
+  void count_bags(const TableShard& shard, int chip, int core) {
     const int32_t* starts = bags_[chip].offsets_of(shard.table);
     const int64_t first = layout_.first_sample(core);
     const int64_t end = layout_.first_sample(core + 1);
-    for (int64_t leader = first; leader < std::min(end, first + map_.tiles_in_core); ++leader) {
+    const int64_t tiles = map_.in_core.value();
+    for (int64_t tile = 0; tile < std::min(tiles, end - first); ++tile) {
       int64_t entries = 0;
-      for (int64_t sample = leader; sample < end; sample += map_.tiles_in_core)
+      for (int64_t sample = first + tile; sample < end; sample += tiles)
         entries += starts[sample + 1] - starts[sample];
-      looked_up_[chip * map_.in_chip() + map_.of_sample(core, leader)].add(
+      loads.looked_up[chip * map_.in_chip.value() + core * tiles + tile].add(
           static_cast<double>(entries), shard.words());
     }
-    return starts[end] - starts[first];
   }
 
-  void serve(int number, DistinctKeys& distinct, OwnerLoads& owners) const {
-    const TableShard& shard = layout_.shards()[number];
-    distinct.reset(std::min(requests_in(chips_, number), layout_.spec().tables[shard.table].rows));
-    std::vector<RowLoad>& updated =
-        shard.is_replicated ? owners.updated_everywhere : owners.updated;
-    const int64_t words = shard.words();
-    for (int chip = 0; chip < layout_.chips(); ++chip) {
-      const auto shift = static_cast<int32_t>(shard.is_replicated ? chip * map_.in_chip() : 0);
-      for (const Request& request : chips_[chip].of_shard(number)) {
-        const int32_t tile = request.tile + shift;
-        owners.served[tile].add(1, words);
-        owners.unmerged[tile / static_cast<int32_t>(map_.tiles_in_core)].rows += request.times;
-        if (distinct.is_new(request.key)) updated[request.tile].add(1, words); } }
-    if (map_.counts_hosts() && layout_.travels(shard)) serve_hosts(number, distinct, owners);
-  }
-
-  void serve_hosts(int number, DistinctKeys& distinct, OwnerLoads& owners) const {
-    const int64_t words = layout_.shards()[number].words();
-    for (int host = 0; host < map_.hosts(); ++host) {
-      const int first = host * map_.chips_in_host;
-      const auto askers = std::span(chips_).subspan(first, std::min(map_.chips_in_host, layout_.chips() - first));
-      distinct.reset(requests_in(askers, number));
-      for (const Asker& asker : askers) {
-        for (const Request& request : asker.of_shard(number)) {
-          const int64_t owner = map_.host_of(request.tile);
-          if (owner == host || !distinct.is_new(request.key)) continue;
-          owners.between_hosts[owner].add(1, words);
-          owners.between_hosts[map_.hosts() + host].add(1, words);
-        }
-      }
+  // It works on copies, which the counts that it writes cannot be taken to change.
+  void count_ids(const TableShard shard, std::span<const int64_t> ids, int chip, uint32_t asker,
+                 auto last_asker_of) {
+    constexpr size_t kAhead = 32;
+    const TileMap map = map_;
+    const bool travels = layout_.travels(shard);
+    const bool counts_hosts = travels && map.counts_hosts();
+    const int host = chip / map.chips_in_host;
+    const uint32_t before_host = host * map.chips_in_host * layout_.spec().cores;
+    Hits* hits = hits_.data() + (shard.is_replicated ? chip * map.in_chip.value() : 0);
+    const int64_t first_pair = int64_t{chip} * layout_.chips();
+    int64_t asked = 0;
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if constexpr (sizeof last_asker_of(0) == sizeof(uint16_t))
+        prefetch_line(&last_asker_of(ids[std::min(i + kAhead, ids.size() - 1)]));
+      const uint32_t last = std::exchange(last_asker_of(ids[i]), asker);
+      const int64_t tile = map.of_row(shard, ids[i]);
+      const int32_t is_new = last != asker ? 1 : 0;
+      asked += is_new;
+      hits[tile].all += 1;
+      hits[tile].new_to_core += is_new;
+      hits[tile].new_to_slice += last == 0 ? 1 : 0;
+      if (!travels) continue;
+      traffic.ids.counted[first_pair + tile / map.in_chip] += is_new;
+      traffic.floats.counted[first_pair + tile / map.in_chip] +=
+          is_new * static_cast<int32_t>(shard.width);
+      if (!counts_hosts || last > before_host || map.host_of(tile) == host) continue;
+      loads.between_hosts[map.host_of(tile)].add(1, shard.words());
+      loads.between_hosts[map.hosts() + host].add(1, shard.words());
     }
-  }
-
-  static int64_t requests_in(std::span<const Asker> askers, int number) {
-    int64_t all = 0;
-    for (const Asker& asker : askers) all += std::ssize(asker.of_shard(number));
-    return all;
+    loads.asked[asker - 1].add(static_cast<double>(asked), shard.words());
   }
 
   std::span<const BagArrays> bags_;
+  const TileMap& map_;
   const TableLayout& layout_;
-  int shards_;
-  TileMap map_;
-  std::vector<Asker> chips_;
-  std::vector<RowLoad> looked_up_;
-  std::vector<RowLoad> asked_;
-  IdTraffic traffic_;
+  std::vector<Hits> hits_;  // By tile.
+  std::vector<uint16_t> listed_;
+  DistinctKeys distinct_;
+  std::vector<uint32_t> hashed_;
 };
+
+// That one of the chip's cores asks of one core.
+int32_t most_between_cores(const BagArrays& bags) {
+  const TableLayout& layout = *bags.layout;
+  DistinctKeys distinct;
+  int32_t most = 0;
+  for (int core = 0; core < layout.spec().cores; ++core) {
+    std::vector<int32_t> asked(layout.cores());
+    for (int number = 0; number < std::ssize(layout.shards()); ++number) {
+      const TableShard& shard = layout.shards()[number];
+      if (!layout.travels(shard)) continue;
+      bags.deduplicate(number, core, distinct, [](int64_t /*entry*/, int32_t /*request*/) {});
+      for (const RowKey key : distinct.keys())
+        most = std::max(most, ++asked[shard.core_of(id_of(key))]);
+    }
+  }
+  return most;
+}
+
+// Cores are looked at only where their whole chips pass the limit.
+int count_passes(std::span<const BagArrays> bags, const PairCounts& ids, const Hardware& hardware,
+                 Workers& workers) {
+  if (std::ranges::max(ids.counted) <= hardware.sparse.id_limit) return 1;
+  std::vector<int32_t> most(bags.size());
+  workers.parallel_for(std::ssize(bags),
+                       [&](int64_t chip) { most[chip] = most_between_cores(bags[chip]); });
+  return passes_for(std::ranges::max(most), hardware);
+}
 
 int64_t largest_sum(const PairCounts& counts, bool by_owner) {
   std::vector<int64_t> sums(counts.chips);
@@ -165,9 +182,28 @@ int64_t largest_sum(const PairCounts& counts, bool by_owner) {
 int64_t PairCounts::most_asked() const { return largest_sum(*this, false); }
 int64_t PairCounts::most_served() const { return largest_sum(*this, true); }
 
+// All that is summed are whole numbers, so the number of threads changes nothing.
 IdCounts count_ids(std::span<const BagArrays> bags, const Hardware& hardware, Workers& workers) {
   for (int chip = 0; chip < std::ssize(bags); ++chip) bags[chip].require_valid(chip);
-  return IdCounter(bags, hardware).count(hardware, workers);
+  constexpr int kMostTasks = 8;  // Each has counts for all pairs of chips.
+  const TableLayout& layout = *bags[0].layout;
+  const TileMap map(layout, hardware);
+  const int shards = static_cast<int>(layout.shards().size());
+  const int tasks = std::min({shards, workers.threads(), kMostTasks});
+  std::deque<ShardCounter> counters;
+  for (int task = 0; task < tasks; ++task) counters.emplace_back(bags, map);
+  workers.parallel_for(tasks, [&](int64_t task) {
+    for (auto shard = static_cast<int>(task); shard < shards; shard += tasks)
+      counters[task].add(shard);
+  });
+  ShardCounter& all = counters[0];
+  for (int task = 1; task < tasks; ++task) all += counters[task];
+
+  IdCounts counts = summarise(layout, std::move(all.loads));
+  if (!layout.has_exchange()) return counts;
+  all.traffic.passes = count_passes(bags, all.traffic.ids, hardware, workers);
+  counts.traffic = std::make_shared<IdTraffic>(std::move(all.traffic));
+  return counts;
 }
 
 }  // namespace podemu

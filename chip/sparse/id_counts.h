@@ -58,10 +58,10 @@ struct RowPeaks {
 // All that a lookup's time, and its update's, depend on. A row of a table that is sharded by column
 // counts once for each block.
 struct IdCounts {
-  RowPeaks looked_up;  // Ids in bags, by the tile that has their sample.
-  RowPeaks asked;      // After each core has merged its own.
-  RowPeaks served;     // The same, by the tile that has their row.
-  RowPeaks updated;    // Distinct over the slice, on each of their replicas.
+  RowPeaks looked_up;         // Ids in bags, by the tile that has their sample.
+  RowPeaks asked;             // After each core has merged its own.
+  RowPeaks served;            // The same, by the tile that has their row.
+  RowPeaks updated;           // Distinct over the slice, on each of their replicas.
   int64_t most_unmerged = 0;  // What the busiest core would serve if no ids were merged.
   // If hosts keep the tables: the most that one asks of the others, or serves them, once each has
   // merged the ids of all its chips.

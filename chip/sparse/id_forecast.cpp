@@ -30,7 +30,7 @@ struct Caused {
     served += times(more.served, count);
     unmerged += times(more.unmerged, count);
     updated += times(more.updated, count);
- for_a_host += times(more.for_a_host, count);
+    for_a_host += times(more.for_a_host, count);
   }
 };
 
@@ -44,11 +44,11 @@ class IdForecaster {
   IdForecaster(const TableLayout& layout, const Hardware& hardware)
       : layout_(layout),
         cores_(layout.spec().cores),
-        map_{layout, hardware.sparse.tiles, hardware.host.chips},
-        looked_up_(map_.in_chip()),
+        map_(layout, hardware),
+        looked_up_(map_.in_chip.value()),
         asked_(cores_),
         travelling_(map_.all()),
-        staying_(map_.in_chip()),
+        staying_(map_.in_chip.value()),
         floats_(layout.chips()) {}
 
   void add(const TableShard& shard, const IdDistribution& distribution) {
@@ -56,9 +56,9 @@ class IdForecaster {
     for (int core = 0; core < cores_; ++core) {
       const int64_t samples = layout_.first_sample(core + 1) - layout_.first_sample(core);
       draws_.push_back(static_cast<double>(samples) * distribution.ids_per_sample);
-      for (int64_t tile = 0; tile < map_.tiles_in_core; ++tile) {
-        const auto bags = static_cast<double>(ceil_div(samples - tile, map_.tiles_in_core));
-        looked_up_[core * map_.tiles_in_core + tile].add(
+      for (int64_t tile = 0; tile < map_.in_core.value(); ++tile) {
+        const auto bags = static_cast<double>(ceil_div(samples - tile, map_.in_core.value()));
+        looked_up_[core * map_.in_core.value() + tile].add(
             bags * distribution.ids_per_sample, shard.words(), bags * distribution.length_variance);
       }
     }
@@ -68,7 +68,7 @@ class IdForecaster {
       const int64_t tile = map_.of_row(shard, id);
       (shard.is_replicated ? staying_ : travelling_)[tile].add(ask(shard, chance, 1));
       if (!shard.is_replicated)
-        floats_[tile / map_.in_chip()] += odds_.served.rows * static_cast<double>(shard.width);
+        floats_[tile / map_.in_chip] += odds_.served.rows * static_cast<double>(shard.width);
     }
     spread(shard, distribution.rare);
     // A core draws a fixed number of ids, so one row more means another less.
@@ -78,23 +78,25 @@ class IdForecaster {
 
   IdCounts finish(const Hardware& hardware) {
     const auto chips = static_cast<double>(layout_.chips());
-    OwnerLoads owners(map_);
+    SliceLoads loads(map_);
     std::vector<RowLoad> of_one_chip(layout_.cores());  // What it asks of each core.
     std::vector<RowLoad> of_one_host(map_.hosts());
     for (int64_t tile = 0; tile < map_.all(); ++tile) {
       Caused far = travelling_[tile];
       far.add(everywhere_);
-      const Caused& near = staying_[tile % map_.in_chip()];
-      const int64_t core = tile / map_.tiles_in_core;
-      (owners.served[tile] = times(far.served, chips)) += near.served;
-      (owners.updated[tile] = far.updated) += near.updated;
-      (owners.unmerged[core] += times(far.unmerged, chips)) += near.unmerged;
+      const Caused& near = staying_[tile % map_.in_chip];
+      const int64_t core = tile / map_.in_core;
+      (loads.served[tile] = times(far.served, chips)) += near.served;
+      (loads.updated[tile] = far.updated) += near.updated;
+      (loads.unmerged[core] += times(far.unmerged, chips)) += near.unmerged;
       of_one_chip[core] += far.served;
       of_one_host[map_.host_of(tile)] += far.for_a_host;
     }
-    if (map_.counts_hosts()) owners.between_hosts = between_hosts(of_one_host);
+    if (map_.counts_hosts()) loads.between_hosts = between_hosts(of_one_host);
     for (RowLoad& core : asked_) core.variance = std::max(core.variance, 0.0);
-    IdCounts counts = summarise(map_, on_every_chip(looked_up_), on_every_chip(asked_), owners);
+    add_each(loads.looked_up, looked_up_);
+    add_each(loads.asked, asked_);
+    IdCounts counts = summarise(layout_, std::move(loads));
     if (layout_.has_exchange()) counts.traffic = traffic(of_one_chip, hardware);
     return counts;
   }
@@ -112,9 +114,10 @@ class IdForecaster {
       }
       const double updated = chance_in(draws * layout_.chips(), chance);
       odds_.updated.add(updated, shard.words(), updated * (1 - updated));
-      const double of_host = chance_in(draws * std::min(map_.chips_in_host, layout_.chips()), chance);
+      const double of_host =
+          chance_in(draws * std::min(map_.chips_in_host, layout_.chips()), chance);
       odds_.for_a_host.add(of_host, shard.words(), of_host * (1 - of_host));
- odds_.unmerged.add(draws * chance, 0, draws * chance * (1 - chance));
+      odds_.unmerged.add(draws * chance, 0, draws * chance * (1 - chance));
     }
     for (int core = 0; core < cores_; ++core) {
       const double asked = odds_.asked[core];
@@ -125,21 +128,22 @@ class IdForecaster {
   }
 
   void spread(const TableShard& shard, const std::vector<IdDistribution::Rare>& rare) {
-    const int64_t tiles = shard.cores * map_.tiles_in_core;
+    const int64_t tiles = shard.cores.value() * map_.in_core.value();
     Caused each;
     for (const auto& [ids, chance] : rare)
       each.add(ask(shard, chance, ids), ids / static_cast<double>(tiles));
 
-    const double floats = each.served.rows * static_cast<double>(shard.width * map_.in_chip());
+    const double floats =
+        each.served.rows * static_cast<double>(shard.width * map_.in_chip.value());
     if (tiles == map_.all() && !shard.is_replicated) {
       everywhere_.add(each);
       floats_everywhere_ += floats;
       return;
     }
-    const int64_t first = shard.first_core * map_.tiles_in_core;
+    const int64_t first = shard.first_core * map_.in_core.value();
     for (int64_t tile = first; tile < first + tiles; ++tile)
       (shard.is_replicated ? staying_ : travelling_)[tile].add(each);
-    if (!shard.is_replicated) floats_[first / map_.in_chip()] += floats;
+    if (!shard.is_replicated) floats_[first / map_.in_chip] += floats;
   }
 
   // From what one host asks of each.
@@ -153,13 +157,6 @@ class IdForecaster {
       loads[hosts + host] += times(asked[host], -1);
     }
     return loads;
-  }
-
-  std::vector<RowLoad> on_every_chip(const std::vector<RowLoad>& loads) const {
-    std::vector<RowLoad> all;
-    for (int chip = 0; chip < layout_.chips(); ++chip)
-      all.insert(all.end(), loads.begin(), loads.end());
-    return all;
   }
 
   std::shared_ptr<IdTraffic> traffic(const std::vector<RowLoad>& of_one_chip,

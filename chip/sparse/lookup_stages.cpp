@@ -10,21 +10,20 @@ namespace {
 
 // A task's rows then stay in the CPU's cache.
 constexpr int64_t kFloatsInTask = 1 << 16;
-constexpr int64_t kMostRowsInTask = 1024;
+constexpr int64_t kMostRowsInTask = 2048;
 
 // Points each term at the row of key_at(its number). A row that has never been updated is made
 // anew, and lasts until the thread's next call.
 void find_rows(const SparseOperands& in, std::span<Term> terms, auto key_at) {
-  constexpr size_t kAhead = 24;
   const auto width_at = [&](size_t i) { return in.layout.shards()[shard_of(key_at(i))].width; };
-  for (size_t i = 0; i < std::min(kAhead, terms.size()); ++i) in.tables->prefetch(key_at(i));
+  size_t found = 0;
+  in.tables->find_each(terms.size(), key_at, [&found, terms](size_t i, const float* row) {
+    terms[i].row = row;
+    found += row != nullptr ? 1 : 0;
+  });
+  if (found == terms.size()) return;
   int64_t missing = 0;
-  for (size_t i = 0; i < terms.size(); ++i) {
-    if (i + kAhead < terms.size()) in.tables->prefetch(key_at(i + kAhead));
-    terms[i].row = in.tables->find(key_at(i));
-    if (terms[i].row == nullptr) missing += width_at(i);
-  }
-  if (missing == 0) return;
+  for (size_t i = 0; i < terms.size(); ++i) missing += terms[i].row == nullptr ? width_at(i) : 0;
   thread_local HostBuffer fresh;
   auto* next = reinterpret_cast<float*>(fresh.at_least(Bytes{sizeof(float)} * missing));
   for (size_t i = 0; i < terms.size(); ++i) {
@@ -74,6 +73,7 @@ void list_requests(const SparseOperands& in, int32_t* request_list) {
   std::vector<Request>& requests = own_requests;
   requests.clear();
 
+  const Divisor own_cores(layout.spec().cores);
   std::vector<Start> starts(layout.chips() + 1);
   int64_t entries = 0;
   for (int core = 0; core < layout.spec().cores; ++core) {
@@ -87,8 +87,7 @@ void list_requests(const SparseOperands& in, int32_t* request_list) {
       });
       const auto width = static_cast<int32_t>(shard.width);
       for (const RowKey key : distinct.keys()) {
-        const auto chip =
-            static_cast<int32_t>(layout.core_of(shard, id_of(key))) / layout.spec().cores;
+        const auto chip = static_cast<int32_t>(shard.core_of(id_of(key)) / own_cores);
         requests.push_back({key, chip, width});
         ++starts[chip + 1].key;
         starts[chip + 1].place += width;
@@ -126,7 +125,7 @@ void fetch_rows(const SparseOperands& in, float* vectors, Workers& workers) {
     const FlushSubnormals flush;
     const auto keys = in.served.subspan(starts[task].key, starts[task + 1].key - starts[task].key);
     std::array<Term, kMostRowsInTask> rows;
-    find_rows(in, std::span(rows).first(keys.size()), [&](size_t i) { return keys[i]; });
+    find_rows(in, std::span(rows).first(keys.size()), [keys](size_t i) { return keys[i]; });
     const size_t ahead = rows_ahead(width_of(keys[0]));
     float* next = vectors + starts[task].place;
     for (size_t i = 0; i < keys.size(); ++i) {
@@ -151,14 +150,16 @@ void combine_bags(const SparseOperands& in, float* pooled, Workers& workers) {
     const std::span terms(reinterpret_cast<Term*>(room.at_least(Bytes{sizeof(Term)} * count)),
                           count);
     in.bags.for_each_entry(shard.table, run.first, run.end,
-                           [&](int64_t entry, int64_t /*sample*/, float share) {
+                           [terms, first](int64_t entry, int64_t /*sample*/, float share) {
                              terms[entry - first].scale = share;
                            });
     if (in.layout.travels(shard)) {
       const int32_t* places = in.places + (shifts[run.shard] + first);
       for (int64_t i = 0; i < count; ++i) terms[i].row = in.vectors + places[i];
     } else {
-      find_rows(in, terms, [&](size_t i) { return key_of(run.shard, in.bags.ids[first + i]); });
+      find_rows(in, terms, [number = run.shard, ids = in.bags.ids + first](size_t i) {
+        return key_of(number, id_of(ids[i]));
+      });
     }
     in.loops.sum(terms.data(), starts + run.first, run.end - run.first, shard.width,
                  pooled + run.first * pitch + shard.pooled_column, pitch);

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "chip/sparse/distinct_keys.h"
+#include "chip/sparse/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "chip/sparse/row_loops.cpp"
@@ -80,10 +81,19 @@ void sum_rows(const Term* terms, const int32_t* starts, int64_t rows, int64_t wi
   }
 }
 
-void add_row(Term term, int64_t width, float* sum) {
-  for_each_vector(0, width, [&](auto tag, int64_t column) HWY_ATTR {
-    hn::StoreU(hn::Add(hn::LoadU(tag, sum + column), scaled(tag, term, column)), tag, sum + column);
-  });
+void add_rows(const Term* terms, const Target* targets, int64_t count, float factor) {
+  const int64_t ahead = rows_ahead(targets[0].width);
+  for (int64_t i = 0; i < std::min(ahead, count); ++i)
+    prefetch_row(targets[i].row, targets[i].width);
+  for (int64_t i = 0; i < count; ++i) {
+    if (i + ahead < count) prefetch_row(targets[i + ahead].row, targets[i + ahead].width);
+    const Term term{terms[i].row, terms[i].scale * factor};
+    float* sum = targets[i].row;
+    for_each_vector(0, targets[i].width, [&](auto tag, int64_t column) HWY_ATTR {
+      hn::StoreU(hn::Add(hn::LoadU(tag, sum + column), scaled(tag, term, column)), tag,
+                 sum + column);
+    });
+  }
 }
 
 // `at` is in the row's values, and its state follows at strides of `width`.
@@ -100,9 +110,9 @@ HWY_INLINE void optimize_lanes(const OptimizerStep& step, auto tag, auto gradien
     return hn::Add(hn::Sqrt(squares), hn::Set(tag, step.epsilon));
   };
   auto direction = gradient;
-  if (step.kind == OptimizerKind::Adagrad) {
+  if (!step.is_adam) {
     direction = hn::Div(gradient, spread(blend(at + width, 1, hn::Mul(gradient, gradient))));
-  } else if (step.kind == OptimizerKind::Adam) {
+  } else {
     const auto first = blend(at + width, step.first_decay, times(gradient, step.first_gain));
     const auto second = blend(at + 2 * width, step.second_decay,
                               times(hn::Mul(gradient, gradient), step.second_gain));
@@ -111,12 +121,23 @@ HWY_INLINE void optimize_lanes(const OptimizerStep& step, auto tag, auto gradien
   hn::StoreU(hn::Sub(hn::LoadU(tag, at), times(direction, step.rate)), tag, at);
 }
 
-void optimize_row(const OptimizerStep& step, const Term* terms, int64_t count, int64_t width,
-                  float* record) {
-  sum_terms(
-      terms, count, width, [](int64_t, int64_t, int64_t) {},
-      [&](auto tag, int64_t column, auto gradient)
-          HWY_ATTR { optimize_lanes(step, tag, gradient, record + column, width); });
+void optimize_rows(const OptimizerStep& given, const Term* terms, const int32_t* starts,
+                   const Target* records, int64_t count) {
+  const OptimizerStep step = given;
+  const int64_t arrays = step.is_adam ? 3 : 2;
+  const int64_t ahead = rows_ahead(records[0].width * (arrays + 1));
+  for (int64_t i = 0; i < count; ++i) {
+    if (const int64_t later = i + ahead; later < count) {
+      prefetch_row(records[later].row, records[later].width * arrays);
+      prefetch_row(terms[starts[later]].row, records[later].width);
+    }
+    const Target record = records[i];
+    sum_terms(
+        terms + starts[i], starts[i + 1] - starts[i], record.width,
+        [](int64_t, int64_t, int64_t) {},
+        [&](auto tag, int64_t column, auto gradient)
+            HWY_ATTR { optimize_lanes(step, tag, gradient, record.row + column, record.width); });
+  }
 }
 
 // The multipliers are those of Chris Wellons's lowbias32.
@@ -134,7 +155,7 @@ void randomize_row(uint32_t seed, int64_t first_column, int64_t width, float dev
   });
 }
 
-RowLoops find_row_loops() { return {sum_rows, add_row, optimize_row, randomize_row}; }
+RowLoops find_row_loops() { return {sum_rows, add_rows, optimize_rows, randomize_row}; }
 
 }  // namespace podemu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include "chip/sparse/table_layout.h"
@@ -15,8 +14,14 @@ struct Term {
   float scale;
 };
 
+struct Target {
+  float* row;
+  int64_t width;
+};
+
+// Of Adagrad or Adam.
 struct OptimizerStep {
-  OptimizerKind kind;
+  bool is_adam;
   float rate;
   float first_decay;
   float second_decay;
@@ -29,10 +34,11 @@ struct RowLoops {
   // Row i of `sums` gets the terms from starts[i] - starts[0] up to the next start.
   void (*sum)(const Term* terms, const int32_t* starts, int64_t rows, int64_t width, float* sums,
               int64_t pitch);
-  void (*add)(Term term, int64_t width, float* sum);
-  // Applies the sum of the terms, as a gradient.
-  void (*optimize)(const OptimizerStep& step, const Term* terms, int64_t count, int64_t width,
-                   float* record);
+  // Adds each term, times `factor`, to its target.
+  void (*add)(const Term* terms, const Target* targets, int64_t count, float factor);
+  // Record i's gradient is the sum of the terms from starts[i] up to the next start.
+  void (*optimize)(const OptimizerStep& step, const Term* terms, const int32_t* starts,
+                   const Target* records, int64_t count);
   void (*randomize)(uint32_t seed, int64_t first_column, int64_t width, float deviation,
                     float* row);
 };
@@ -43,16 +49,5 @@ RowLoops row_loops();
 // What a row holds until it is updated. It depends on the seed, the table's number, the id and the
 // column, and so not on the sharding.
 void write_first_values(const RowLoops& loops, const TableLayout& layout, RowKey key, float* row);
-
-// The CPU follows a longer row by itself.
-inline void prefetch_row(const float* row, int64_t floats) {
-  constexpr int64_t kLineFloats = 16;
-  constexpr int64_t kMostFloats = 512;
-  for (int64_t at = 0; at < std::min(floats, kMostFloats); at += kLineFloats)
-    __builtin_prefetch(row + at);
-}
-
-// So many rows ahead keep the CPU's queue of cache misses full.
-constexpr int64_t rows_ahead(int64_t floats) { return std::clamp<int64_t>(512 / floats, 2, 32); }
 
 }  // namespace podemu

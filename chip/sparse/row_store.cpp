@@ -36,7 +36,7 @@ void append(std::vector<std::byte>& bytes, std::span<const std::byte> more) {
 void take(std::span<const std::byte>& bytes, std::span<std::byte> into) {
   if (bytes.size() < into.size())
     throw BadInput("these are not the bytes of a chip's tables; put only what a get gave");
-  std::ranges::copy(bytes.first(into.size()), into.begin());
+  std::copy_n(bytes.data(), into.size(), into.data());
   bytes = bytes.subspan(into.size());
 }
 
@@ -72,26 +72,52 @@ float* RowStore::Bank::add(RowKey key, int64_t floats) {
   return record;
 }
 
-void RowStore::require_record_floats(const std::vector<int64_t>& by_shard) const {
-  if (!record_floats_.empty() && record_floats_ != by_shard)
-    throw BadInput("the buffer holds other tables than the program's; pass those that it made");
+std::vector<RowStore::Form> RowStore::forms_of(const TableLayout& layout) {
+  constexpr Bytes kMostSpreadOut = kGiB * 2;  // On the whole slice, which may be on one host.
+  const Bytes most = kMostSpreadOut / layout.chips() / std::ssize(layout.shards());
+  const Divisor own_cores(layout.spec().cores);
+  std::vector<Form> forms;
+  Form last;
+  for (const TableShard& shard : layout.shards()) {
+    const int64_t floats = layout.record_floats()[forms.size()];
+    const int64_t rows = layout.spec().tables[shard.table].rows;
+    const int64_t places = ceil_div(rows, shard.cores.value()) * own_cores.value();
+    const bool is_small = Bytes{sizeof(float)} * floats * places <= most;
+    last = {floats,      is_small, is_small ? places : 0, last.end_float(), last.end_mark(),
+            shard.cores, own_cores};
+    forms.push_back(last);
+  }
+  return forms;
 }
 
-void RowStore::set_record_floats(const std::vector<int64_t>& by_shard) {
-  require_record_floats(by_shard);
-  record_floats_ = by_shard;
+Bytes RowStore::fixed_size(const TableLayout& layout) {
+  return Bytes{sizeof(float)} * forms_of(layout).back().end_float();
+}
+
+RowStore::RowStore(std::vector<Form> forms)
+    : forms_(std::move(forms)),
+      spread_(Bytes{sizeof(float)} * (forms_.empty() ? 0 : forms_.back().end_float())),
+      marks_(forms_.empty() ? 0 : forms_.back().end_mark()) {}
+
+float* RowStore::insert(RowKey key) {
+  Bank& bank = banks_[bank_of(key)];
+  const Form& form = forms_[shard_of(key)];
+  bank.keys.push_back(key);
+  if (!form.is_spread_out) return bank.add(key, form.record_floats);
+  const int64_t place = form.place_of(id_of(key));
+  marks_[form.first_mark + place / 64].fetch_or(uint64_t{1} << place % 64,
+                                                std::memory_order_relaxed);
+  return spread_records(form) + place * form.record_floats;
 }
 
 void RowStore::for_each(const std::function<void(RowKey, std::span<const float>)>& visit) const {
-  constexpr size_t kAhead = 16;
   for (const Bank& bank : banks_) {
-    const std::span<const Slot> slots = bank.slots();
-    for (size_t i = 0; i < slots.size(); ++i) {
-      if (i + kAhead < slots.size()) __builtin_prefetch(slots[i + kAhead].record);
-      if (slots[i].key == 0) continue;
-      visit(slots[i].key,
-            {slots[i].record, static_cast<size_t>(record_floats_[shard_of(slots[i].key)])});
-    }
+    const std::vector<RowKey>& keys = bank.keys;
+    find_each(
+        keys.size(), [&](size_t i) { return keys[i]; },
+        [&](size_t i, const float* record) {
+          visit(keys[i], {record, static_cast<size_t>(forms_[shard_of(keys[i])].record_floats)});
+        });
   }
 }
 
@@ -105,9 +131,9 @@ uint64_t RowStore::hash() const {
 
 std::vector<std::byte> RowStore::to_bytes() const {
   std::vector<std::byte> bytes;
-  const uint64_t shards = record_floats_.size();
+  const uint64_t shards = forms_.size();
   append(bytes, std::as_bytes(std::span(&shards, 1)));
-  append(bytes, std::as_bytes(std::span(record_floats_)));
+  append(bytes, std::as_bytes(std::span(forms_)));
   for_each([&](RowKey key, std::span<const float> record) {
     append(bytes, std::as_bytes(std::span(&key, 1)));
     append(bytes, std::as_bytes(record));
@@ -116,21 +142,13 @@ std::vector<std::byte> RowStore::to_bytes() const {
 }
 
 RowStore RowStore::from_bytes(std::span<const std::byte> bytes) {
-  RowStore store;
-  for (uint64_t shards = take_word(bytes); shards > 0; --shards)
-    store.record_floats_.push_back(static_cast<int64_t>(take_word(bytes)));
-  // Slot by slot, the keys would crowd at one end of each index while it is small.
-  std::vector<std::pair<RowKey, std::span<const std::byte>>> records;
+  std::vector<Form> forms(take_word(bytes));
+  take(bytes, std::as_writable_bytes(std::span(forms)));
+  RowStore store(std::move(forms));
   while (!bytes.empty()) {
     const RowKey key = take_word(bytes);
-    records.emplace_back(key, bytes);
-    bytes = bytes.subspan(
-        std::min(bytes.size(), sizeof(float) * store.record_floats_.at(shard_of(key))));
-  }
-  std::ranges::sort(records, {}, [](const auto& record) { return record.first; });
-  for (auto& [key, rest] : records) {
-    const auto floats = static_cast<size_t>(store.record_floats_[shard_of(key)]);
-    take(rest, std::as_writable_bytes(std::span(store.insert(key).record, floats)));
+    const auto floats = static_cast<size_t>(store.forms_.at(shard_of(key)).record_floats);
+    take(bytes, std::as_writable_bytes(std::span(store.insert(key), floats)));
   }
   return store;
 }

@@ -63,13 +63,14 @@ std::vector<int64_t> SparseOperands::place_shifts() const {
 
 void SparseKernel::run(Inputs inputs, Outputs outputs, Workers& workers) const {
   const SparseOperands in = operands_of(*layout_, {inputs, roles_});
-  if (in.tables != nullptr) in.tables->require_record_floats(layout_->record_floats());
+  if (in.tables != nullptr && !in.tables->is_for(*layout_))
+    throw BadInput("the buffer does not hold the program's tables; pass a result of their create");
   auto* floats = reinterpret_cast<float*>(outputs[0]);
   auto* tables = reinterpret_cast<RowStore*>(outputs[0]);
   switch (stage_) {
     case SparseStage::Create:
-      *tables = RowStore();
-      return tables->set_record_floats(layout_->record_floats());
+      *tables = RowStore(*layout_);
+      return;
     case SparseStage::Deduplicate:
       return list_requests(in, reinterpret_cast<int32_t*>(outputs[0]));
     case SparseStage::Fetch:
@@ -82,7 +83,7 @@ void SparseKernel::run(Inputs inputs, Outputs outputs, Workers& workers) const {
       return densify_gradients(in, floats, workers);
     case SparseStage::Apply:
       check(tables == in.tables, "tables are updated in place");
-      tables->set_record_floats(layout_->record_floats());
+
       return apply_gradients(in, *tables, workers);
     default:
       bug("an exchange has no kernel");

@@ -98,13 +98,13 @@ void TableLayout::add_shards(int number) {
                      .first_column = start_of(block),
                      .width = start_of(block + 1) - start_of(block),
                      .pooled_column = pooled_width_,
-                     .cores = spec_.cores,
+                     .cores = Divisor(spec_.cores),
                      .is_replicated = table.sharding == TableSharding::Replicated,
                      .dense_start = dense_floats_};
     if (table.sharding == TableSharding::Row) {
       // Low ids are often the frequent ones, so each table starts at another core.
-      shard.first_core = cores() * number / std::ssize(spec_.tables);
-      shard.cores = cores();
+      shard.turn = cores() * number / std::ssize(spec_.tables);
+      shard.cores = Divisor(cores());
     }
     pooled_width_ += shard.width;
     if (shard.is_replicated) dense_floats_ += table.rows * (shard.width + 1);
@@ -149,8 +149,9 @@ TableLayout::ChipShare TableLayout::fullest_chip() const {
   for (size_t i = 0; i < shards_.size(); ++i) {
     const TableShard& shard = shards_[i];
     const TableSpec& table = spec_.tables[shard.table];
-    const int64_t holders = shard.cores / spec_.cores;
-    const int64_t rows = std::min(table.rows, ceil_div(table.rows, shard.cores) * spec_.cores);
+    const int64_t holders = shard.cores.value() / spec_.cores;
+    const int64_t rows =
+        std::min(table.rows, ceil_div(table.rows, shard.cores.value()) * spec_.cores);
     ChipShare& share =
         holders > 1 || shard.is_replicated ? each : own[shard.first_core / spec_.cores];
     share.table_floats += rows * record_floats_[i];

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "chip/sparse/divisor.h"
 #include "chip/sparse/embedding_spec.h"
 
 namespace podemu {
@@ -28,12 +29,15 @@ struct TableShard {
   int64_t width = 0;
   int64_t pooled_column = 0;
   int64_t first_core = 0;
-  int64_t cores = 1;
+  Divisor cores;
+  int64_t turn = 0;  // The core of the run that has row 0.
   // Every chip has it, on its own cores. Its gradient has a row for each row, from `dense_start`,
-  // and in each a last float that counts the lookups.
+  // and in each a last float that tells whether it was looked up.
   bool is_replicated = false;
   int64_t dense_start = 0;
 
+  // For a replicated shard, the core on chip 0.
+  int64_t core_of(int64_t id) const { return first_core + (id + turn) % cores; }
   int64_t words() const { return ceil_div(width, kWordFloats); }
 };
 
@@ -49,11 +53,6 @@ class TableLayout {
   int chips() const { return chips_; }
   int64_t cores() const { return int64_t{chips_} * spec_.cores; }
 
-  // For a replicated shard, the core on chip 0.
-  int64_t core_of(const TableShard& shard, int64_t id) const {
-    const int64_t core = shard.first_core + id % shard.cores;
-    return core < cores() ? core : core - cores();
-  }
   // Whether its rows travel. Otherwise each chip reads them from its own tables.
   bool travels(const TableShard& shard) const { return chips_ > 1 && !shard.is_replicated; }
   bool has_exchange() const { return most_requests_ > 0; }

@@ -52,23 +52,27 @@ RowPeaks peaks_of(const TableLayout& layout, std::span<const RowLoad> loads) {
   return {tally(loads), tally(cores), tally(chips), merged(chips, 1)[0].rows};
 }
 
+}  // namespace
+
 void add_each(std::vector<RowLoad>& sums, const std::vector<RowLoad>& more) {
   for (size_t first = 0; first < sums.size(); first += more.size()) {
     for (size_t i = 0; i < more.size(); ++i) sums[first + i] += more[i];
   }
 }
 
-}  // namespace
-
-OwnerLoads::OwnerLoads(const TileMap& map)
-    : served(map.all()),
+SliceLoads::SliceLoads(const TileMap& map)
+    : looked_up(map.all()),
+      served(map.all()),
       updated(map.all()),
+      asked(map.layout.cores()),
       unmerged(map.layout.cores()),
-      updated_everywhere(map.in_chip()), between_hosts(size_t{2} * map.hosts()) {}
+      updated_everywhere(map.in_chip.value()),
+      between_hosts(size_t{2} * map.hosts()) {}
 
-OwnerLoads& OwnerLoads::operator+=(const OwnerLoads& other) {
-  for (const auto field : {&OwnerLoads::served, &OwnerLoads::updated, &OwnerLoads::unmerged,
-                           &OwnerLoads::updated_everywhere, &OwnerLoads::between_hosts})
+SliceLoads& SliceLoads::operator+=(const SliceLoads& other) {
+  for (const auto field :
+       {&SliceLoads::looked_up, &SliceLoads::served, &SliceLoads::updated, &SliceLoads::asked,
+        &SliceLoads::unmerged, &SliceLoads::updated_everywhere, &SliceLoads::between_hosts})
     add_each(this->*field, other.*field);
   return *this;
 }
@@ -80,13 +84,12 @@ double count_at(const RowLoad& load, double deviations) {
   return load.rows + std::sqrt(load.variance) * deviations + lean;
 }
 
-IdCounts summarise(const TileMap& map, std::span<const RowLoad> looked_up,
-                   std::span<const RowLoad> asked, OwnerLoads owners) {
-  const TableLayout& layout = map.layout;
-  add_each(owners.updated, owners.updated_everywhere);
-  IdCounts counts{peaks_of(layout, looked_up), peaks_of(layout, asked),
-                  peaks_of(layout, owners.served), peaks_of(layout, owners.updated), tally(owners.unmerged).rows, tally(owners.between_hosts)};
-  for (const RowLoad& core : merged(owners.served, layout.cores()))
+IdCounts summarise(const TableLayout& layout, SliceLoads loads) {
+  add_each(loads.updated, loads.updated_everywhere);
+  IdCounts counts{peaks_of(layout, loads.looked_up), peaks_of(layout, loads.asked),
+                  peaks_of(layout, loads.served),    peaks_of(layout, loads.updated),
+                  tally(loads.unmerged).rows,        tally(loads.between_hosts)};
+  for (const RowLoad& core : merged(loads.served, layout.cores()))
     counts.served_by_core.push_back(core.rows);
   return counts;
 }

@@ -28,40 +28,47 @@ struct RowLoad {
 
 // Tiles are numbered core by core.
 struct TileMap {
-  const TableLayout& layout;
-  int64_t tiles_in_core;
-  int chips_in_host;
+  TileMap(const TableLayout& tables, const Hardware& hardware)
+      : layout(tables),
+        in_core(hardware.sparse.tiles),
+        in_chip(hardware.sparse.tiles * tables.spec().cores),
+        chips_in_host(hardware.host.chips) {}
 
-  int64_t in_chip() const { return tiles_in_core * layout.spec().cores; }
-  int64_t all() const { return in_chip() * layout.chips(); }
+  int64_t all() const { return in_chip.value() * layout.chips(); }
+  // A core deals out its rows in turn, as it does its samples.
+  int64_t of_row(const TableShard& shard, int64_t id) const {
+    return shard.core_of(id) * in_core.value() + id / shard.cores % in_core;
+  }
+
   // To the DCN all hosts are alike, so it does not matter which chips are on which.
   int hosts() const { return static_cast<int>(ceil_div(layout.chips(), chips_in_host)); }
-  int64_t host_of(int64_t tile) const { return tile / (in_chip() * chips_in_host); }
+  int64_t host_of(int64_t tile) const { return tile / in_chip / chips_in_host; }
   bool counts_hosts() const { return layout.spec().unit == EmbeddingUnit::Host; }
-  // A core deals out its rows, and its samples, in turn.
-  int64_t of_row(const TableShard& shard, int64_t id) const {
-    return layout.core_of(shard, id) * tiles_in_core + id / shard.cores % tiles_in_core;
-  }
-  int64_t of_sample(int core, int64_t sample) const {
-    return core * tiles_in_core + (sample - layout.first_sample(core)) % tiles_in_core;
-  }
+
+  const TableLayout& layout;
+  Divisor in_core;
+  Divisor in_chip;
+  int chips_in_host;
 };
 
-// What the owners of rows have to do.
-struct OwnerLoads {
-  explicit OwnerLoads(const TileMap& map);
-  OwnerLoads& operator+=(const OwnerLoads& other);
+// The fields of IdCounts, before the busiest are picked out.
+struct SliceLoads {
+  explicit SliceLoads(const TileMap& map);
+  SliceLoads& operator+=(const SliceLoads& other);
 
-  std::vector<RowLoad> served;  // By tile.
+  std::vector<RowLoad> looked_up;  // These three by tile.
+  std::vector<RowLoad> served;
   std::vector<RowLoad> updated;
-  std::vector<RowLoad> unmerged;            // By core.
+  std::vector<RowLoad> asked;  // These two by core.
+  std::vector<RowLoad> unmerged;
   std::vector<RowLoad> updated_everywhere;  // By tile of a chip: the replicated rows.
   std::vector<RowLoad> between_hosts;  // What each host serves the others, then what each asks.
 };
 
-// `looked_up` is by tile, and `asked` by core.
-IdCounts summarise(const TileMap& map, std::span<const RowLoad> looked_up,
-                   std::span<const RowLoad> asked, OwnerLoads owners);
+IdCounts summarise(const TableLayout& layout, SliceLoads loads);
+
+// To each of `sums`, which is as long as `more` or a multiple of that.
+void add_each(std::vector<RowLoad>& sums, const std::vector<RowLoad>& more);
 
 // The value that a count reaches at `deviations` above its mean.
 double count_at(const RowLoad& load, double deviations);

@@ -1,4 +1,4 @@
-// A row's gradient is summed in one order: by chip, by core, by sample, and by place in the bag.
+// A row takes its gradient in one order: by chip, by core, by sample, and by place in the bag.
 // Replicated tables have the order of their all-reduce between the chips.
 
 #include <algorithm>
@@ -21,100 +21,134 @@ void for_each_term(const SparseOperands& in, const TableShard& shard, auto visit
                          });
 }
 
-struct KeyedTerm {
-  RowKey key;
-  Term term;
-};
-
-using BankTerms = std::array<std::vector<KeyedTerm>, RowStore::kBanks>;
-
-// On one chip the bags need no stages in between.
-void list_terms(const SparseOperands& in, BankTerms& banks) {
-  for (std::vector<KeyedTerm>& bank : banks) bank.clear();
-  const auto add = [&](RowKey key, Term term) {
-    banks[RowStore::bank_of(key)].push_back({key, term});
-  };
+// Calls visit(key, Term) for all that Apply has got. On one chip that is the bags themselves.
+void for_each_keyed_term(const SparseOperands& in, auto visit) {
   const std::vector<TableShard>& shards = in.layout.shards();
   const float* next = in.served_gradients;
   for (const RowKey key : in.served)
-    add(key, {std::exchange(next, next + shards[shard_of(key)].width), 1});
+    visit(key, Term{std::exchange(next, next + shards[shard_of(key)].width), 1});
+  const int64_t* ids = in.bags.ids;
   for (int number = 0; number < std::ssize(shards); ++number) {
     const TableShard& shard = shards[number];
-    if (in.gradient != nullptr) {
-      for_each_term(in, shard, [&](int64_t entry, Term term) {
-        add(key_of(number, in.bags.ids[entry]), term);
-      });
-    }
+    if (in.gradient != nullptr)
+      for_each_term(in, shard,
+                    [&](int64_t entry, Term term) { visit(key_of(number, ids[entry]), term); });
     const int64_t dense_rows = shard.is_replicated ? in.layout.spec().tables[shard.table].rows : 0;
     for (int64_t id = 0; id < dense_rows; ++id) {
       const float* row = in.dense_gradient + shard.dense_start + id * (shard.width + 1);
-      if (row[shard.width] != 0) add(key_of(number, id), {row, 1});
+      if (row[shard.width] != 0) visit(key_of(number, id), Term{row, 1});
     }
   }
 }
 
-// One bank's terms, brought together row by row.
-struct TermsByRow {
-  DistinctKeys rows;
-  std::vector<int32_t> numbers;  // By term, as it came.
-  std::vector<int32_t> starts;   // By row.
-  std::vector<Term> terms;
+// Hands those of some banks to use(keys, terms), in portions that stay in the CPU's cache.
+void for_each_portion(const SparseOperands& in, unsigned banks, auto use) {
+  constexpr size_t kPortion = 2048;
+  std::array<RowKey, kPortion> keys;
+  std::array<Term, kPortion> terms;
+  size_t count = 0;
+  for_each_keyed_term(in, [&](RowKey key, Term term) {
+    keys[count] = key;
+    terms[count] = term;
+    count += banks >> RowStore::bank_of(key) & 1;  // A branch would be mispredicted half the time.
+    if (count < kPortion) return;
+    use(std::span<const RowKey>(keys), terms.data());
+    count = 0;
+  });
+  if (count > 0) use(std::span<const RowKey>(keys.data(), count), terms.data());
+}
 
-  void sort(const std::vector<KeyedTerm>& given) {
-    rows.reset(std::ssize(given));
-    numbers.resize(given.size());
-    starts.assign(given.size() + 2, 0);
-    for (size_t i = 0; i < given.size(); ++i) ++starts[(numbers[i] = rows.add(given[i].key)) + 2];
-    std::partial_sum(starts.begin(), starts.begin() + rows.size() + 2, starts.begin());
-    terms.resize(given.size());
-    for (size_t i = 0; i < given.size(); ++i) terms[starts[numbers[i] + 1]++] = given[i].term;
+// Those that are new get their first values.
+void find_records(const SparseOperands& in, RowStore& tables, std::span<const RowKey> keys,
+                  Target* records) {
+  const TableShard* shards = in.layout.shards().data();
+  tables.find_each(
+      keys.size(), [keys](size_t i) { return keys[i]; },
+      [=](size_t i, float* row) {
+        records[i] = {row, shards[shard_of(keys[i])].width};
+      });
+  std::vector<size_t> fresh;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    // An earlier term may have made it.
+    if (records[i].row == nullptr) records[i].row = tables.find(keys[i]);
+    if (records[i].row != nullptr) continue;
+    records[i].row = tables.insert(keys[i]);
+    fresh.push_back(i);
   }
+  // Apart from inserting, which would wait for each of these writes.
+  for (const size_t i : fresh) {
+    const auto [row, width] = records[i];
+    write_first_values(in.loops, in.layout, keys[i], row);
+    std::fill(row + width, row + in.layout.record_floats()[shard_of(keys[i])], 0.0F);
+  }
+}
+
+// SGD is linear, so a row can take its terms as they come.
+void descend(const SparseOperands& in, unsigned banks, RowStore& tables) {
+  std::vector<Target> records;
+  for_each_portion(in, banks, [&](std::span<const RowKey> keys, const Term* terms) {
+    records.resize(keys.size());
+    find_records(in, tables, keys, records.data());
+    in.loops.add(terms, records.data(), std::ssize(keys), -in.rate);
+  });
+}
+
+// The others need each row's whole gradient.
+class AdaptiveUpdate {
+ public:
+  void run(const SparseOperands& in, unsigned banks, RowStore& tables) {
+    keys_.clear();
+    given_.clear();
+    for_each_portion(in, banks, [&](std::span<const RowKey> keys, const Term* terms) {
+      keys_.insert(keys_.end(), keys.begin(), keys.end());
+      given_.insert(given_.end(), terms, terms + keys.size());
+    });
+    if (keys_.empty()) return;
+    sort_by_row();
+    records_.resize(rows_.size());
+    find_records(in, tables, rows_.keys(), records_.data());
+    const SparseOptimizer& optimizer = in.layout.spec().optimizer;
+    in.loops.optimize(
+        {optimizer.kind == OptimizerKind::Adam, in.rate, static_cast<float>(optimizer.first_decay),
+         static_cast<float>(optimizer.second_decay), static_cast<float>(1 - optimizer.first_decay),
+         static_cast<float>(1 - optimizer.second_decay), static_cast<float>(optimizer.epsilon)},
+        sorted_.data(), starts_.data(), records_.data(), rows_.size());
+  }
+
+ private:
+  void sort_by_row() {
+    rows_.reset(std::ssize(keys_));
+    numbers_.resize(keys_.size());
+    starts_.assign(keys_.size() + 2, 0);
+    for (size_t i = 0; i < keys_.size(); ++i) numbers_[i] = rows_.add(keys_[i]);
+    for (const int32_t number : numbers_) ++starts_[number + 2];
+    std::partial_sum(starts_.begin(), starts_.begin() + rows_.size() + 2, starts_.begin());
+    sorted_.resize(keys_.size());
+    for (size_t i = 0; i < keys_.size(); ++i) sorted_[starts_[numbers_[i] + 1]++] = given_[i];
+  }
+
+  std::vector<RowKey> keys_;  // These three by term, as they came.
+  std::vector<Term> given_;
+  std::vector<int32_t> numbers_;
+  DistinctKeys rows_;
+  std::vector<int32_t> starts_;  // These two by row.
+  std::vector<Target> records_;
+  std::vector<Term> sorted_;
 };
 
-OptimizerStep optimizer_step(const SparseOptimizer& optimizer, float rate) {
-  return {optimizer.kind,
-          rate,
-          static_cast<float>(optimizer.first_decay),
-          static_cast<float>(optimizer.second_decay),
-          static_cast<float>(1 - optimizer.first_decay),
-          static_cast<float>(1 - optimizer.second_decay),
-          static_cast<float>(optimizer.epsilon)};
-}
-
-void apply_to_bank(const SparseOperands& in, const std::vector<KeyedTerm>& given,
-                   RowStore& tables) {
-  constexpr size_t kSlotsAhead = 24;
+// Adds a shard's terms to the rows that target_of(entry) gives.
+void add_terms(const SparseOperands& in, const TableShard& shard, auto target_of) {
+  constexpr size_t kPortion = 1024;
   const FlushSubnormals flush;
-  thread_local TermsByRow own_sorted;
-  thread_local std::vector<RowStore::Found> own_records;
-  TermsByRow& sorted = own_sorted;
-  std::vector<RowStore::Found>& records = own_records;
-  sorted.sort(given);
-  const std::span<const RowKey> keys = sorted.rows.keys();
-  records.resize(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (i + kSlotsAhead < keys.size()) tables.prefetch(keys[i + kSlotsAhead]);
-    records[i] = tables.insert(keys[i]);
-  }
-
-  const OptimizerStep step = optimizer_step(in.layout.spec().optimizer, in.rate);
-  const auto width_at = [&](size_t i) { return in.layout.shards()[shard_of(keys[i])].width; };
-  const auto floats_at = [&](size_t i) { return in.layout.record_floats()[shard_of(keys[i])]; };
-  const size_t ahead = rows_ahead(floats_at(0));
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (const size_t later = i + ahead; later < keys.size()) {
-      prefetch_row(records[later].record, floats_at(later));
-      if (in.gradient == nullptr)
-        prefetch_row(sorted.terms[sorted.starts[later]].row, width_at(later));
-    }
-    float* record = records[i].record;
-    if (records[i].is_new) {
-      write_first_values(in.loops, in.layout, keys[i], record);
-      std::fill(record + width_at(i), record + floats_at(i), 0.0F);
-    }
-    in.loops.optimize(step, &sorted.terms[sorted.starts[i]],
-                      sorted.starts[i + 1] - sorted.starts[i], width_at(i), record);
-  }
+  std::array<Term, kPortion> terms;
+  std::array<Target, kPortion> targets;
+  int64_t count = 0;
+  for_each_term(in, shard, [&](int64_t entry, Term term) {
+    terms[count] = term;
+    targets[count] = {target_of(entry), shard.width};
+    if (++count == kPortion) in.loops.add(terms.data(), targets.data(), std::exchange(count, 0), 1);
+  });
+  if (count > 0) in.loops.add(terms.data(), targets.data(), count, 1);
 }
 
 }  // namespace
@@ -125,10 +159,8 @@ void reduce_gradients(const SparseOperands& in, float* gradients, Workers& worke
   workers.parallel_for(std::ssize(shifts), [&](int64_t number) {
     const TableShard& shard = in.layout.shards()[number];
     if (!in.layout.travels(shard)) return;
-    const FlushSubnormals flush;
-    for_each_term(in, shard, [&](int64_t entry, Term term) {
-      in.loops.add(term, shard.width, gradients + in.places[shifts[number] + entry]);
-    });
+    add_terms(in, shard,
+              [&](int64_t entry) { return gradients + in.places[shifts[number] + entry]; });
   });
 }
 
@@ -136,24 +168,28 @@ void densify_gradients(const SparseOperands& in, float* dense_gradient, Workers&
   workers.parallel_for(std::ssize(in.layout.shards()), [&](int64_t number) {
     const TableShard& shard = in.layout.shards()[number];
     if (!shard.is_replicated) return;
-    const FlushSubnormals flush;
     float* rows = dense_gradient + shard.dense_start;
     const int64_t pitch = shard.width + 1;
     std::fill_n(rows, in.layout.spec().tables[shard.table].rows * pitch, 0.0F);
-    for_each_term(in, shard, [&](int64_t entry, Term term) {
+    add_terms(in, shard, [&](int64_t entry) {
       float* row = rows + in.bags.ids[entry] * pitch;
-      in.loops.add(term, shard.width, row);
-      row[shard.width] += 1;
+      row[shard.width] = 1;
+      return row;
     });
   });
 }
 
+// Each task picks its own rows out of all, so there are no more of them than threads. Which task
+// has a row does not change its result.
 void apply_gradients(const SparseOperands& in, RowStore& tables, Workers& workers) {
-  thread_local BankTerms own_banks;
-  BankTerms& banks = own_banks;  // The tasks' threads have others.
-  list_terms(in, banks);
-  workers.parallel_for(RowStore::kBanks, [&](int64_t bank) {
-    if (!banks[bank].empty()) apply_to_bank(in, banks[bank], tables);
+  const int tasks = std::min(workers.threads(), RowStore::kBanks);
+  workers.parallel_for(tasks, [&](int64_t task) {
+    const FlushSubnormals flush;
+    unsigned banks = 0;
+    for (int64_t bank = task; bank < RowStore::kBanks; bank += tasks) banks |= 1U << bank;
+    if (in.layout.spec().optimizer.kind == OptimizerKind::Sgd) return descend(in, banks, tables);
+    thread_local AdaptiveUpdate update;
+    update.run(in, banks, tables);
   });
 }
 

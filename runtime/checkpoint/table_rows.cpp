@@ -77,11 +77,12 @@ void read_shard(const SavedRows& saved, const TableLayout& layout, int number,
     if (id < 0 || id >= table.rows)
       throw JobFailure("it has a row {} of '{}', which has {}", id, table.name, table.rows);
     const std::span<RowStore* const> owners =
-        shard.is_replicated
-            ? std::span(stores)
-            : std::span(stores).subspan(layout.core_of(shard, id) / layout.spec().cores, 1);
+        shard.is_replicated ? std::span(stores)
+                            : std::span(stores).subspan(shard.core_of(id) / layout.spec().cores, 1);
     for (RowStore* store : owners) {
-      if (store != nullptr) saved.copy(row, shard, store->insert(key_of(number, id)).record);
+      if (store == nullptr) continue;
+      float* record = store->find(key_of(number, id));
+      saved.copy(row, shard, record != nullptr ? record : store->insert(key_of(number, id)));
     }
   }
 }
@@ -138,7 +139,7 @@ void read_table_rows(const BlockReader& reader, const TableLayout& layout,
                      const StoresByChip& stores) {
   std::vector<RowStore*> by_chip(layout.chips());
   for (const auto& [chip, store] : stores) {
-    store->set_record_floats(layout.record_floats());
+    *store = RowStore(layout);
     by_chip[chip.value] = store;
   }
   const EmbeddingSpec& spec = layout.spec();

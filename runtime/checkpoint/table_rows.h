@@ -20,7 +20,8 @@ std::map<std::string, Shape> table_shapes(const EmbeddingSpec& spec);
 // Nothing if these chips have no rows to save. Throws std::system_error.
 std::optional<FileSum> write_table_rows(const std::filesystem::path& file,
                                         const TableLayout& layout, const StoresByChip& stores);
-// Gives these chips the rows that are theirs. Throws JobFailure if the blocks are malformed.
+// Gives these chips the rows that are theirs, in place of what they held. Throws JobFailure if the
+// blocks are malformed.
 void read_table_rows(const BlockReader& reader, const TableLayout& layout,
                      const StoresByChip& stores);
 

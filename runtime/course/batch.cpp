@@ -16,6 +16,8 @@ class PassingThreads final : public Workers {
   explicit PassingThreads(Bytes work)
       : threads_(std::clamp<int64_t>(work.count / kWorthAThread.count, 1, usable_cores())) {}
 
+  int threads() const override { return static_cast<int>(threads_); }
+
   void parallel_for(int64_t count, const std::function<void(int64_t)>& task) override {
     std::atomic<int64_t> next = 0;
     const auto work = [&] {

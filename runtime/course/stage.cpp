@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "chip/sparse/row_store.h"
 #include "runtime/course/batch.h"
 
 namespace podemu {
@@ -199,7 +200,11 @@ HostNeed Stage::host_need() const {
     }
   }
   need.for_each_chip = scratch + arena;
-  // Tables take memory only as their rows are updated.
+  // Large tables take memory only as their rows are updated.
+  std::map<int, Bytes> tables;  // By parameter.
+  for (const LookupSite& site : step_.lookups)
+    tables[site.parameters.tables] = RowStore::fixed_size(*site.layout);
+  for (const auto& [parameter, size] : tables) need.for_each_chip += size;
   const auto add = [&](const Shape& shape) {
     if (shape.type != DType::Tables) need.for_each_chip += shape.bytes();
   };

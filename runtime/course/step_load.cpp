@@ -7,7 +7,7 @@
 
 namespace podemu {
 
-StepLoad::StepLoad(const Hardware& hardware,  const Executable& executable,
+StepLoad::StepLoad(const Hardware& hardware, const Executable& executable,
                    std::vector<IdCounts> id_counts)
     : counts(std::move(id_counts)),
       schedules(executable.schedules),

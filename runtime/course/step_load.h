@@ -10,8 +10,7 @@ namespace podemu {
 // What a program's step asks of the hardware, for one set of ids.
 struct StepLoad {
   // `id_counts` are by lookup.
-  StepLoad(const Hardware& hardware,  const Executable& executable,
-           std::vector<IdCounts> id_counts);
+  StepLoad(const Hardware& hardware, const Executable& executable, std::vector<IdCounts> id_counts);
 
   std::vector<IdCounts> counts;
   Traffics traffics;

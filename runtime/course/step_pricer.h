@@ -33,7 +33,7 @@ class StepPricer {
  public:
   // The references must outlive this. `typical` are by lookup, for steps whose ids are not known.
   StepPricer(const Hardware& hardware, const Topology& topology, const Routing& routing,
-             const Executable& executable, std::vector<IdCounts> typical);
+             const Executable& executable, std::vector<IdCounts> typical = {});
 
   const Hardware& hardware() const { return hardware_; }
   const Executable& executable() const { return executable_; }

@@ -24,7 +24,7 @@ void Chip::put(Handle handle, const Tensor& value) {
   if (held.tables) {
     *held.tables = RowStore::from_bytes(value.data);
   } else {
-    std::ranges::copy(value.data, held.data());
+    std::copy(value.data.begin(), value.data.end(), held.data());
   }
 }
 

@@ -32,6 +32,7 @@ class WorkerPool final : public Workers {
   WorkerPool(CoreShare share, Doorbell& doorbell, Duties duties);
   ~WorkerPool() override;
 
+  int threads() const override { return share_.threads; }
   void parallel_for(int64_t count, const std::function<void(int64_t)>& task) override;
 
   // Says whether there was anything to do.

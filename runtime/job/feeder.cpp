@@ -4,19 +4,34 @@
 
 namespace podemu {
 
-std::future<FedBatch> Feeder::begin(int64_t step, std::launch policy) const {
-  return std::async(policy, [stage = stage_, &hardware = options_.hardware, step] {
-    return make_batch(stage->workload(), stage->step(), hardware, step);
-  });
+FedBatch Feeder::take(const std::shared_ptr<const Stage>& stage, int64_t step) {
+  if (std::exchange(stage_, stage) != stage || step != next_step_ || !next_.valid()) begin(step);
+  FedBatch batch = next_.get();
+  if (step + 1 != options_.steps) begin(step + 1);
+  return batch;
 }
 
-FedBatch Feeder::take(const std::shared_ptr<const Stage>& stage, int64_t step) {
-  if (std::exchange(stage_, stage) != stage || step != next_step_ || !next_.valid())
-    next_ = begin(step, std::launch::deferred);
-  FedBatch batch = next_.get();
-  next_step_ = step + 1;
-  if (next_step_ != options_.steps) next_ = begin(next_step_, std::launch::async);
-  return batch;
+void Feeder::begin(int64_t step) {
+  if (!thread_.joinable())
+    thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
+  std::packaged_task<FedBatch()> order([stage = stage_, &hardware = options_.hardware, step] {
+    return make_batch(stage->workload(), stage->step(), hardware, step);
+  });
+  next_step_ = step;
+  next_ = order.get_future();
+  const std::lock_guard lock(mutex_);
+  order_ = std::move(order);
+  has_order_.notify_one();
+}
+
+void Feeder::serve(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (has_order_.wait(lock, stop, [this] { return order_.valid(); })) {
+    std::packaged_task<FedBatch()> order = std::move(order_);
+    lock.unlock();
+    order();
+    lock.lock();
+  }
 }
 
 }  // namespace podemu

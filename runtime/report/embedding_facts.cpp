@@ -28,7 +28,7 @@ void EmbeddingFacts::add(const Executable& executable, const StepLoad& load, Pic
   const auto times = static_cast<double>(steps);
   steps_ += times;
   time_ += time * steps;
- exchanging_ += exchanging * steps;
+  exchanging_ += exchanging * steps;
   passes_ = std::max(passes_, load.passes);
   for (const IdCounts& counts : load.counts) {
     const std::vector<double>& cores = counts.served_by_core;

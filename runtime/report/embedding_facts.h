@@ -28,7 +28,9 @@ class EmbeddingFacts {
   // after.
   double skew() const { return looked_up_ > 0 ? unmerged_peak_ / looked_up_ : 1; }
   double hottest_load() const { return asked_ > 0 ? served_peak_ / asked_ : 1; }
-  double exchange_share() const { return time_.count > 0 ? to_seconds(exchanging_) / to_seconds(time_) : 0; }
+  double exchange_share() const {
+    return time_.count > 0 ? to_seconds(exchanging_) / to_seconds(time_) : 0;
+  }
   int64_t passes() const { return passes_; }  // The most.
 
   // The one that served most in all.
@@ -51,7 +53,7 @@ class EmbeddingFacts {
   double unmerged_peak_ = 0;  // These two times the number of cores.
   double served_peak_ = 0;
   Picoseconds time_;
- Picoseconds exchanging_;
+  Picoseconds exchanging_;
   int64_t passes_ = 1;
   std::vector<double> served_by_core_;
 };

@@ -42,7 +42,8 @@ void add_embeddings(const EmbeddingFacts& facts, const Topology& topology, Rows&
   rows.add("tables",
            fmt::format("{}; {} with the optimizer's state, on the {}", fmt::join(shardings, ", "),
                        to_string(facts.size()), kUnits[static_cast<size_t>(facts.unit())]));
-  rows.add("lookups", fmt::format("{:.0f} ids a step, in {}{}; {:.0f} rows updated", facts.ids(), facts.passes() > 1 ? "up to " : "",
+  rows.add("lookups", fmt::format("{:.0f} ids a step, in {}{}; {:.0f} rows updated", facts.ids(),
+                                  facts.passes() > 1 ? "up to " : "",
                                   counted(facts.passes(), "pass"), facts.updated_rows()));
   rows.add("skew",
            fmt::format("{:.3g}x: the ids of the busiest core's rows, over the mean", facts.skew()));

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/errors.h"
+
 namespace podemu::test {
 namespace {
 
@@ -247,6 +249,9 @@ struct Element {
   }
 
   double operator()(const op::Wait& /*op*/) const { return 0; }
+  double operator()(const op::Sparse& /*op*/) const {
+    bug("embeddings have a reference of their own");
+  }
 
   double shipped(const op::Communicate& op) const {
     int64_t rest = index;

@@ -122,8 +122,11 @@ class Night {
     }
     if (!tenant.other_shape.empty() && below(2) == 0)
       options.rewires = {tenant.other_shape + any_moment()};
-    options.rebuild = [has_replicas = below(3) > 0](const Topology& shape) {
-      return mixing_workload(shape, has_replicas);
+    // Lookups make a step several times as dear.
+    constexpr int kOneInSoMany = 12;
+    const int kind = below(kOneInSoMany);
+    options.rebuild = [kind](const Topology& shape) {
+      return mixing_workload(shape, kind % 3 > 0, kind == 1);
     };
     return options;
   }

@@ -1,11 +1,26 @@
 #include "simulated_job.h"
 
+#include "runtime/program/embeddings.h"
 #include "runtime/program/mesh.h"
 #include "runtime/program/random.h"
 
 namespace podemu::test {
 
-Workload mixing_workload(const Topology& topology, bool has_replicas) {
+namespace {
+
+// Each row comes round again after three steps.
+Feed moving_ids(const Embeddings& embeddings) {
+  return {[embeddings](int64_t step, ChipId chip) {
+    BagWriter bags(embeddings.layout());
+    const int64_t shift = step % 3 * embeddings.layout().cores() * Hardware().sparse.tiles;
+    bags.add(std::array{shift + chip.value * 7 % 50, shift});
+    return bags.finish();
+  }};
+}
+
+}  // namespace
+
+Workload mixing_workload(const Topology& topology, bool has_replicas, bool has_lookups) {
   constexpr int64_t kWidth = 24;
   const int chips = topology.chips();
   const int64_t copies = has_replicas ? 2 : 1;
@@ -21,11 +36,20 @@ Workload mixing_workload(const Topology& topology, bool has_replicas) {
   start.output(random_row(0, {"copy", "share"}));
   start.output(random_row(1, {"share"}));
   start.output(start.filled(row, 0.25));
+  const Embeddings embeddings(
+      {.tables = {{"table", 1 << 26, kWidth, 2}}, .optimizer = {OptimizerKind::Adagrad}}, chips);
+  if (has_lookups) start.output(embeddings.create(start));
 
   ProgramBuilder step(chips);
-  const Value input = step.parameter(row);
+  Value input = step.parameter(row);
   const Value own = step.parameter(row);
   const Value common = step.parameter(row);
+  if (has_lookups) {
+    const Value tables = embeddings.tables(step);
+    const Lookup lookup = embeddings.lookup(tables, embeddings.bags(step));
+    input = input + reshape(lookup.pooled, row.dims);
+    embeddings.update(lookup, reshape(input * own, {1, kWidth}), 0.1);
+  }
   const Value mean = all_reduce(input * own + common, mesh.groups({"copy", "share"})) / chips;
   step.update(own, own * 0.75 + mean * 0.3);
   step.update(common, common * 0.5 + mean * 0.1);
@@ -35,7 +59,8 @@ Workload mixing_workload(const Topology& topology, bool has_replicas) {
           .step = step.program(),
           .loss = loss,
           .shardings = {{1, {"own", {mesh.split({"share"})}}}, {2, {"common"}}},
-          .identity = std::to_string(chips / copies)};
+          .identity = std::to_string(chips / copies),
+          .feed = has_lookups ? moving_ids(embeddings) : Feed()};
 }
 
 Processes::Processes(const Job& job, const std::filesystem::path& checkpoints, const Call& call,

@@ -12,7 +12,9 @@ namespace podemu::test {
 
 // A few floats whose bits depend on the order of every sum. Some are replicated on all chips, some
 // on pairs or on none, and some never change.
-Workload mixing_workload(const Topology& topology, bool has_replicas);
+// Its lookups name other rows in each step, but always of the same tiles, so its prediction is
+// exact.
+Workload mixing_workload(const Topology& topology, bool has_replicas, bool has_lookups = false);
 
 // The processes of a job, in this one, to be given turns by hand.
 class Processes {

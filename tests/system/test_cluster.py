@@ -121,6 +121,13 @@ def test_checkpoints_and_inputs_need_no_shared_files(session, lab):
     assert report["recoveries"][0]["step"] == 4
     assert report["digest"] == alone(session, f"{SMALL} --steps 6")["digest"]
 
+    # Tables pass through the lead too, and the hosts' exchange stays off the emulated links.
+    dlrm = "dlrm --rows 20,900,900000000 --dim 8 --batch 64 --embeddings host --top-mlp 8 --steps"
+    flags = f"--hostfile {lab.hostfile} --checkpoint-every 2 --fault chip:1,1,1@step=3"
+    spread = session.json(f"podemu run {dlrm} 4 {flags} --checkpoint-dir rows")
+    assert any((lab.work / "rows/step-00000002").glob("rows-*-relayed-*"))
+    assert spread["digest"] == alone(session, f"{dlrm} 4")["digest"]
+
     # Under the user's own mpirun, the files are those of rank 0.
     done = session.run(f"{MPIRUN} --host gamma,beta {BIN}/podemu run job.yaml", status=2)
     assert re.search(r"cannot read .*job.yaml.*\(on gamma\)", done.stderr)
