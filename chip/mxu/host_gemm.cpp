@@ -69,11 +69,19 @@ void HostGemm::operator()(const std::byte* left, const std::byte* right, std::by
 
   const auto& descriptions = primitive_->arguments;
   const auto scratch_size = static_cast<int64_t>(descriptions[3].get_size());
-  const std::array<dnnl::memory, 4> memory{
-      dnnl::memory(descriptions[0], engine(), const_cast<std::byte*>(left)),
-      dnnl::memory(descriptions[1], engine(), const_cast<std::byte*>(right)),
-      dnnl::memory(descriptions[2], engine(), result),
-      dnnl::memory(descriptions[3], engine(), scratch.at_least({scratch_size}))};
+  // Making these takes as long as a small product, and a batch has thousands of those in a row.
+  thread_local std::array<dnnl::memory, 4> memory;
+  thread_local std::shared_ptr<const Primitive> described;
+  const std::array<std::byte*, 4> data{const_cast<std::byte*>(left), const_cast<std::byte*>(right),
+                                       result, scratch.at_least({scratch_size})};
+  for (size_t i = 0; i < memory.size(); ++i) {
+    if (described == primitive_) {
+      memory[i].set_data_handle(data[i]);
+    } else {
+      memory[i] = dnnl::memory(descriptions[i], engine(), data[i]);
+    }
+  }
+  if (described != primitive_) described = primitive_;
   const std::array<dnnl_exec_arg_t, 4> arguments{{{DNNL_ARG_SRC, memory[0].get()},
                                                   {DNNL_ARG_WEIGHTS, memory[1].get()},
                                                   {DNNL_ARG_DST, memory[2].get()},

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "chip/passing_threads.h"
+#include "ici/collectives/all_to_all_schedule.h"
+
 namespace podemu {
 namespace {
 
@@ -67,6 +70,19 @@ struct LinkModel::Load {
   std::vector<Level> levels;                               // By length of path.
   std::array<int, kLinksPerChip> steps{};                  // By stream.
   std::array<std::vector<RingEdge>, kLinksPerChip> edges;  // By stream, then class of receivers.
+
+  // For another share of the receivers, in a phase without rings.
+  void add(const Load& other) {
+    std::ranges::transform(steps, other.steps, steps.begin(), std::ranges::max);
+    levels.resize(std::max(levels.size(), other.levels.size()));
+    for (size_t number = 0; number < other.levels.size(); ++number) {
+      const Level& more = other.levels[number];
+      Level& level = levels[number];
+      level.hops = std::max(level.hops, more.hops);
+      level.bytes.resize(std::max(level.bytes.size(), more.bytes.size()));
+      for (size_t link = 0; link < more.bytes.size(); ++link) level.bytes[link] += more.bytes[link];
+    }
+  }
 };
 
 struct LinkModel::Tally {
@@ -116,16 +132,32 @@ Picoseconds LinkModel::draining(const Symmetry& symmetry, const std::vector<Int1
   return longest;
 }
 
+// An all-to-all without symmetry has millions of paths.
+LinkModel::Load LinkModel::load(int phase, Rounds rounds) const {
+  constexpr int64_t kWorthAThread = 1 << 16;  // Transfers.
+  const std::span<const ChipId> chips = symmetry_.representatives();
+  const int64_t transfers = std::ssize(chips) * (rounds.end - rounds.first) * kPeersInRound;
+  PassingThreads threads(is_one_step(schedule_.phases()[phase]) ? transfers / kWorthAThread : 1);
+  std::vector<Load> shares(threads.threads());
+  threads.parallel_for(std::ssize(shares), [&](size_t share) {
+    const size_t first = chips.size() * share / shares.size();
+    shares[share] = load(phase, rounds,
+                         chips.subspan(first, chips.size() * (share + 1) / shares.size() - first));
+  });
+  for (size_t share = 1; share < shares.size(); ++share) shares[0].add(shares[share]);
+  return std::move(shares[0]);
+}
+
 // Every shift of a transfer is a transfer too, so the hops that those of the representatives take
 // on a class of links are what each link of that class carries.
-LinkModel::Load LinkModel::load(int phase, Rounds rounds) const {
+LinkModel::Load LinkModel::load(int phase, Rounds rounds, std::span<const ChipId> receivers) const {
   const int64_t element = width(schedule_.collective().type);
   Load load;
   const bool has_rings = !is_one_step(schedule_.phases()[phase]);
 
   std::vector<Transfer> transfers;
   Path path;
-  for (const ChipId chip : symmetry_.representatives()) {
+  for (const ChipId chip : receivers) {
     schedule_.incoming(chip, rounds, transfers);
     for (const Transfer& transfer : transfers) {
       carriage_.for_each_part(phase, transfer, path, [&](const Portion& part) {

@@ -50,6 +50,7 @@ class LinkModel {
   struct Tally;
 
   Load load(int phase, Rounds rounds) const;
+  Load load(int phase, Rounds rounds, std::span<const ChipId> receivers) const;
 
   Tally tally(Rounds rounds) const;
 

@@ -1,39 +1,10 @@
 #include "runtime/course/batch.h"
 
-#include <algorithm>
-#include <atomic>
-#include <future>
-
 #include "base/errors.h"
-#include "base/host.h"
+#include "chip/passing_threads.h"
 
 namespace podemu {
 namespace {
-
-// The chips' own threads may be busy with the step before.
-class PassingThreads final : public Workers {
- public:
-  explicit PassingThreads(Bytes work)
-      : threads_(std::clamp<int64_t>(work.count / kWorthAThread.count, 1, usable_cores())) {}
-
-  int threads() const override { return static_cast<int>(threads_); }
-
-  void parallel_for(int64_t count, const std::function<void(int64_t)>& task) override {
-    std::atomic<int64_t> next = 0;
-    const auto work = [&] {
-      for (int64_t index = next++; index < count; index = next++) task(index);
-    };
-    std::vector<std::future<void>> helpers(std::min(threads_, count) - 1);
-    for (std::future<void>& helper : helpers) helper = std::async(std::launch::async, work);
-    work();
-    for (std::future<void>& helper : helpers) helper.get();
-  }
-
- private:
-  static constexpr Bytes kWorthAThread = kKiB * 512;
-
-  int64_t threads_;
-};
 
 void require_shapes(const Workload& workload, std::span<const Shape> wanted,
                     const std::vector<Tensor>& given) {
@@ -59,7 +30,8 @@ FedBatch make_batch(const Workload& workload, const Executable& step, const Hard
   const int chips = workload.step.chips;
   Bytes size;
   for (const Shape& shape : shapes) size += shape.bytes() * chips;
-  PassingThreads threads(size);
+  constexpr Bytes kWorthAThread = kKiB * 512;
+  PassingThreads threads(size.count / kWorthAThread.count);
 
   FedBatch batch{std::vector<std::vector<Tensor>>(chips)};
   threads.parallel_for(chips, [&](int64_t chip) {
