@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(podemu VERSION 0.4.0 DESCRIPTION "Emulator of a TPU v4 pod" LANGUAGES CXX)
+project(podemu VERSION 0.5.0 DESCRIPTION "Emulator of a TPU v4 pod" LANGUAGES CXX)
 
 option(PODEMU_TESTS "Build the tests and benchmarks" OFF)
 option(PODEMU_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
