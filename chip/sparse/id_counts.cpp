@@ -23,7 +23,7 @@ class ShardCounter {
 
   void add(int number) {
     // A list of all rows is quicker than hashing, unless it takes too long to clear.
-    constexpr int64_t kMostRowsForAnId = 32;
+    constexpr int64_t kMostRowsForAnId = 64;
     const TableShard& shard = layout_.shards()[number];
     const int64_t rows = layout_.spec().tables[shard.table].rows;
     int64_t entries = 0;

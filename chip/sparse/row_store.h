@@ -21,7 +21,8 @@ namespace podemu {
 class RowStore {
  public:
   static constexpr int kBanks = 8;
-  static int bank_of(RowKey key) { return static_cast<int>(key * 0x9e3779b97f4a7c15 >> 61); }
+  // Ids whose marks share a cache line share a bank, so that threads do not fight over it.
+  static int bank_of(RowKey key) { return static_cast<int>((key >> 9) * 0x9e3779b97f4a7c15 >> 61); }
 
   // What a chip's small tables take of the host from the start.
   static Bytes fixed_size(const TableLayout& layout);
