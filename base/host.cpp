@@ -24,6 +24,16 @@ cpu_set_t own_cores() {
   return cores;
 }
 
+// What a control group uses that the kernel cannot drop, as it can cached files.
+int64_t held_by(const std::filesystem::path& group) {
+  std::ifstream statistics(group / "memory.stat");
+  int64_t held = 0;
+  std::string name;
+  for (int64_t bytes = 0; statistics >> name >> bytes;)
+    held += name == "anon" || name == "shmem" ? bytes : 0;
+  return held;
+}
+
 }  // namespace
 
 std::string host_name() {
@@ -53,8 +63,10 @@ Bytes free_host_memory() {
   for (std::string line; std::getline(groups, line);) {
     if (!line.starts_with("0::")) continue;
     for (std::filesystem::path group = line.substr(3);; group = group.parent_path()) {
-      std::ifstream file("/sys/fs/cgroup" / group.relative_path() / "memory.max");
-      if (int64_t limit = 0; file >> limit) available = std::min(available, limit);
+      const std::filesystem::path folder = "/sys/fs/cgroup" / group.relative_path();
+      std::ifstream file(folder / "memory.max");
+      if (int64_t limit = 0; file >> limit)
+        available = std::min(available, limit - held_by(folder));
       if (!group.has_relative_path()) break;
     }
   }

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/log.h"
+#include "runtime/course/batch.h"
 
 namespace podemu {
 namespace {
@@ -164,9 +165,13 @@ void Course::step(int64_t most) {
 // A replay needs the ids too, since the time follows from them.
 std::shared_ptr<const StepLoad> Course::feed() {
   const bool has_lookups = !stage_->step().lookups.empty();
-  if ((has_lookups ? parties_.values : values()) == nullptr) return nullptr;
-  std::vector<IdCounts> counts = parties_.values->feed(stage_, now().step);
-  return has_lookups ? stage_->pricer().load_of(std::move(counts)) : nullptr;
+  std::vector<IdCounts> counts;
+  if (parties_.counts_ids) {
+    counts = make_batch(stage_->workload(), stage_->step(), options_.hardware, now().step).counts;
+  } else if ((has_lookups ? parties_.values : values()) != nullptr) {
+    counts = parties_.values->feed(stage_, now().step);
+  }
+  return counts.empty() ? nullptr : stage_->pricer().load_of(std::move(counts));
 }
 
 // A live fault need not wait for the end of a long step. It gets the time at which the ops that

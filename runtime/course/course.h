@@ -25,6 +25,7 @@ class Course {
   struct Parties {
     JobLink* link = nullptr;  // Without one, there is a spare for everything.
     Values* values = nullptr;
+    bool counts_ids = false;  // Even without values. Otherwise all steps are then typical.
   };
   // The arguments must outlive this.
   Course(const Job& job, Parties parties);

@@ -33,6 +33,19 @@ Journal journal_of(const Topology& topology, const JobOptions& options) {
   return journal;
 }
 
+// Without a distribution, the ids themselves tell more than the first batch does of them.
+bool is_quick_to_count(const Stage& stage, int64_t steps) {
+  constexpr double kMostIds = 0x1p28;  // A few seconds.
+  constexpr double kIdsForAPair = 16;  // What pricing costs, in those.
+  constexpr double kIdsForAStep = 1e4;
+  if (stage.step().lookups.empty() || stage.workload().feed.distribution) return false;
+  const double chips = stage.topology().chips();
+  double ids = kIdsForAStep;
+  for (const LookupSite& site : stage.step().lookups)
+    ids += (static_cast<double>(site.layout->room_for_ids()) + kIdsForAPair * chips) * chips;
+  return ids * static_cast<double>(steps) <= kMostIds;
+}
+
 }  // namespace
 
 Job::Job(Workload workload, Topology topology, JobOptions options)
@@ -43,15 +56,21 @@ Job::Job(Workload workload, Topology topology, JobOptions options)
   for (const Entry& entry : journal_.entries()) {
     if (entry.topology) stage_for(*entry.topology);
   }
-  play_through();
+  // This finds what the job would not survive, before any chip starts.
+  try {
+    prediction_ = play_through(false);
+  } catch (const JobFailure&) {
+    // With lookups its times are not exact, so the real steps may get past a timed fault.
+    if (step().lookups.empty() || !journal_.next_timed(Journal::Scope::All)) throw;
+    predicted_failure_ = std::current_exception();
+  }
 }
 
-// This finds what the job would not survive, before any chip starts.
-void Job::play_through() {
+std::optional<Report> Job::play_through(bool counts_ids) const {
   // On a whole pod, a job to which nothing happens has no need of a controller.
   std::optional<PrivatePod> pod;
   if (!journal_.entries().empty() || options_.pod != PodSpec{}) pod.emplace(*this);
-  Course course(*this, {.link = pod ? &pod->link() : nullptr});
+  Course course(*this, {.link = pod ? &pod->link() : nullptr, .counts_ids = counts_ids});
   for (Course::Turn turn = Course::Turn::Busy; turn != Course::Turn::Done;) {
     turn = course.turn(kMostSteps);
     if (turn == Course::Turn::Held) pod->release();
@@ -63,7 +82,7 @@ void Job::play_through() {
           course.timeline().now().step, topology().name());
     }
   }
-  if (options_.steps || course.was_stopped()) prediction_ = course.report();
+  return options_.steps || course.was_stopped() ? std::optional(course.report()) : std::nullopt;
 }
 
 std::shared_ptr<const Stage> Job::stage_for(const Topology& topology) const {
@@ -81,9 +100,12 @@ std::shared_ptr<const Stage> Job::stage_for(const Topology& topology) const {
 }
 
 Report Job::predict() const {
-  if (!prediction_)
+  const bool counts_ids = options_.steps && is_quick_to_count(*first_, *options_.steps);
+  if (predicted_failure_ && !counts_ids) std::rethrow_exception(predicted_failure_);
+  const std::optional<Report> report = counts_ids ? play_through(true) : prediction_;
+  if (!report)
     throw BadInput("a job that runs forever has no report to predict; give --steps a number");
-  return *prediction_;
+  return *report;
 }
 
 std::string Job::fingerprint() const {

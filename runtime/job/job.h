@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <list>
 #include <memory>
 #include <optional>
@@ -11,7 +12,8 @@
 
 namespace podemu {
 
-// A workload on a slice, with all that is to happen to it. It is known to get to its end.
+// A workload on a slice, with all that is to happen to it. It is known to get to its end,
+// unless that depends on the times of its lookups.
 class Job {
  public:
   // Throws BadInput, or JobFailure if it cannot recover from its faults.
@@ -29,14 +31,15 @@ class Job {
   // For another shape. Throws BadInput.
   std::shared_ptr<const Stage> stage_for(const Topology& topology) const;
 
-  // The report without values. Throws BadInput for a job that never ends.
+  // The report without values. Throws BadInput for a job that never ends, and JobFailure.
   Report predict() const;
 
   // What its checkpoints carry, so that no other job resumes from them.
   std::string fingerprint() const;
 
  private:
-  void play_through();
+  // None if it never ends.
+  std::optional<Report> play_through(bool counts_ids) const;
 
   JobOptions options_;
   Journal journal_;
@@ -44,6 +47,7 @@ class Job {
   std::shared_ptr<const Stage> first_;
   mutable std::list<std::shared_ptr<const Stage>> later_;
   std::optional<Report> prediction_;
+  std::exception_ptr predicted_failure_;
 };
 
 }  // namespace podemu

@@ -53,8 +53,11 @@ void add_embeddings(const EmbeddingFacts& facts, const Topology& topology, Rows&
            fmt::format("core {} of chip {}; a step's busiest serves {:.3g}x the mean",
                        facts.hottest_core(), topology.describe(facts.hottest_chip()),
                        facts.hottest_load()));
-  rows.add("all-to-all", fmt::format("{:.3g}% of the step{}", 100 * facts.exchange_share(),
-                                     facts.unit() == EmbeddingUnit::Host ? ", over the DCN" : ""));
+  rows.add("all-to-all",
+           fmt::format("{:.3g}% of the step{}", 100 * facts.exchange_share(),
+                       facts.unit() == EmbeddingUnit::Host && facts.exchange_share() > 0
+                           ? ", over the DCN"
+                           : ""));
 }
 
 }  // namespace

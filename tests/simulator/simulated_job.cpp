@@ -8,12 +8,10 @@ namespace podemu::test {
 
 namespace {
 
-// Each row comes round again after three steps.
 Feed moving_ids(const Embeddings& embeddings) {
   return {[embeddings](int64_t step, ChipId chip) {
     BagWriter bags(embeddings.layout());
-    const int64_t shift = step % 3 * embeddings.layout().cores() * Hardware().sparse.tiles;
-    bags.add(std::array{shift + chip.value * 7 % 50, shift});
+    bags.add(std::array{(chip.value * (7 + step)) % 50, step % 3});
     return bags.finish();
   }};
 }

@@ -12,8 +12,7 @@ namespace podemu::test {
 
 // A few floats whose bits depend on the order of every sum. Some are replicated on all chips, some
 // on pairs or on none, and some never change.
-// Its lookups name other rows in each step, but always of the same tiles, so its prediction is
-// exact.
+// Its lookups take another time in each step.
 Workload mixing_workload(const Topology& topology, bool has_replicas, bool has_lookups = false);
 
 // The processes of a job, in this one, to be given turns by hand.

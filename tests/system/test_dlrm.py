@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from harness import MPIRUN, kinds
 from test_checkpoints import read_safetensors
-from test_determinism import outcome
+from test_determinism import outcome, timing
 
 TABLES = "--rows 40,3000,5000000000 --dim 4 --batch 128 --top-mlp 16"
 SMALL = f"dlrm --slice 2x2x2 {TABLES}"
@@ -151,6 +151,10 @@ def test_a_click_file_reads_the_same_however_it_was_saved(session):
     assert clean["embeddings"]["ids_per_step"] * 3 == pytest.approx(
         sum(bool(cell) for row in seen for cell in row[14:])
     )
+    predicted = session.json(
+        f"{ON_ONE} --data {session.folder}/clicks.txt".replace("run", "predict", 1)
+    )
+    assert timing(predicted) == timing(clean)
     titled = [["Clicks of day 0"], [], HEADER, *ROWS[:9], [""] * 40, HEADER, *ROWS[9:]]
     for text in [
         text_of([HEADER, *ROWS], ",", "\r\n"),
@@ -160,18 +164,52 @@ def test_a_click_file_reads_the_same_however_it_was_saved(session):
         text_of([[f'"{cell}"' for cell in row] for row in [HEADER, *ROWS]], ", "),
         text_of([row[::-1] for row in [HEADER, *ROWS]]),
         text_of([[str(i) if i else "", *row] for i, row in enumerate([HEADER, *ROWS])], ","),
+        "# " + text_of([row[::-1] for row in [HEADER, *ROWS]], ","),
         text_of([[f"feature {i}" for i in range(40)], *ROWS]),
+        text_of([[*HEADER, "notes"], *([*row, "seen"] for row in ROWS)]),
     ]:
         assert report(text)["report_digest"] == clean["report_digest"], text[:200]
     for column, value in [(0, str(1 - int(ROWS[7][0]))), (5, "1000"), (39, "other")]:
         changed = [*ROWS[:7], [*ROWS[7][:column], value, *ROWS[7][column + 1 :]], *ROWS[8:]]
         assert report(text_of(changed))["digest"] != clean["digest"]
 
+
+def test_other_columns_than_criteos_are_read_or_refused_and_never_guessed(session):
+    def report(text, flags=""):
+        return json.loads(train_on(session, text, flags).stdout)
+
     narrow = [row[:3] + row[14:17] for row in [HEADER, *ROWS]]
     named = report(text_of(narrow))["digest"]
     assert named == report(text_of(narrow[1:]), "--dense-features 2")["digest"]
     assert named == report(text_of(narrow[1:]), "--tables 3")["digest"]
     assert "--dense-features" in train_on(session, text_of(narrow[1:]), status=2).stderr
+    padded = text_of([[*row, ""] for row in narrow[1:]], ",")
+    assert named == report(padded, "--dense-features 2")["digest"]
+
+    for text, flags, cause in [
+        (padded, "--tables 3", "line 1: each line ends with an empty field"),
+        ("label,C1,I1,site\n1,77,2,a\n", "--tables 2", "line 1: this header does not have"),
+        ("label,C1,I1\nint,string,int\n1,7,2\n", "", "line 2: its label is 'int'"),
+        ("C1,C2,I1,I2,I3,label\naa,bb\na,b,1,2,3,0\n", "", "line 2: it has 2 fields"),
+        ("yes,,aa,bb\n1,2,cc,dd\n", "--tables 2", "line 1: its label is 'yes'"),
+    ]:
+        assert cause in train_on(session, text, flags, status=2).stderr
+    for text, flags in [
+        ('C1,I1,label\n#f00,1,1\n# A comment\n"#0f0",2,0\n', ""),
+        ("label\tI1\tC1\n1\t3\ta|b|c|d\n0\t4\te,f,g,h\n", ""),
+        (text_of([[row[0], "1", *row[1:-1], "a"] for row in ROWS[:2]]), "--tables 26"),
+    ]:
+        session.write("two.txt", text)
+        done = session.run(f"podemu predict dlrm --data {session.folder}/two.txt {flags}")
+        assert "from a file of 2\n" in done.stdout
+
+
+def test_a_fault_that_only_a_wrong_estimate_would_reach_stops_no_run(session):
+    file = session.write("thin.tsv", text_of(ROWS[:16] + [["0"] + [""] * 39] * 32))
+    line = f"{ON_ONE} --data {file} --embeddings host --dim 256 --recovery reroute --fault"
+    seconds = session.json(f"{line} chip:0,0,0@step=9")["emulated_seconds"]
+    assert session.json(f"{line} chip:0,0,0@t={seconds * 1.001:.9f}s")["unfired_faults"]
+    assert "Rerouting cannot" in session.run(f"{line} chip:0,0,0@t={seconds * 0.99:.9f}s", 1).stderr
 
 
 @pytest.mark.parametrize("line", [1, 12])
@@ -185,6 +223,7 @@ def test_a_malformed_row_is_named_by_its_line(session, line):
         (["yes", *row[1:]], "its label is 'yes'"),
         (["", *row[1:]], "its label is ''"),
         ([*row[:3], "nan", *row[4:]], "column 4 has 'nan'"),
+        ([*row[:3], "4.056", *row[4:]], "'4.056' may have a thousands separator"),
     ]:
         text = text_of([*ROWS[: line - 1], damaged, *ROWS[line:]], end="\r\n")
         assert f"line {line}: {cause}" in train_on(session, text, status=2).stderr
