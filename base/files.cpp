@@ -97,10 +97,10 @@ std::string read_file(const std::filesystem::path& file, Bytes most) try {
 }
 
 std::string read_text_file(const std::filesystem::path& file, Bytes most) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   std::string text = read_file(file, most);
   if (text.find('\0') != std::string::npos)
-    throw BadInput("{} is not UTF-8 text; save it as plain text in UTF-8", file.string());
+    throw BadInput("{} is not UTF-8 text; unpack it, or save it as plain text in UTF-8",
+                   file.string());
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return text;
 }

@@ -57,6 +57,7 @@ std::shared_ptr<const std::string_view> map_file(const std::filesystem::path& fi
 
 // Throws BadInput if it cannot be read, or is longer than `most`.
 std::string read_file(const std::filesystem::path& file, Bytes most);
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 // The same for UTF-8, without a byte-order mark.
 std::string read_text_file(const std::filesystem::path& file, Bytes most);
 

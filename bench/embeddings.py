@@ -43,7 +43,7 @@ def compare(ids: Path, width: int, samples: int, length: int, optimizer: str) ->
         f"{verdict(peer >= 2 * ours)}",
         flush=True,
     )
-    return peer / ours
+    return float(peer / ours)
 
 
 def against_torch() -> bool:

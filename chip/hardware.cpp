@@ -84,8 +84,12 @@ void Hardware::assume(std::string_view setting) {
                                               {"dcn-bandwidth", &control.dcn}};
   const auto fields = split(setting, '=');
   const auto figure = figures.find(fields.size() == 2 ? lowercase(fields[0]) : "");
-  if (figure != figures.end())
-    return std::visit([&](auto* value) { read(fields[1], *value); }, figure->second);
+  try {
+    if (figure != figures.end())
+      return std::visit([&](auto* value) { read(fields[1], *value); }, figure->second);
+  } catch (const BadInput& error) {
+    throw BadInput("for {}, {}", figure->first, error.what());
+  }
 
   constexpr std::array<std::string_view, 6> kKinds{"TIME",   "SIZE/s", "SIZE",
                                                    "CYCLES", "SHARE",  "N"};

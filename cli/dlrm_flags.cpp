@@ -14,11 +14,15 @@ constexpr int64_t kMostRows = int64_t{1} << 40;
 constexpr int64_t kLongestBag = 1 << 20;
 constexpr size_t kMostLayers = 64;
 constexpr double kSteepestZipf = 8;
+constexpr double kHighestRate = 1e4;
 
 Dims parse_sizes(const std::string& flag, const std::string& text, int64_t most, size_t longest) {
   Dims sizes;
-  for (const std::string_view field : split(text, ','))
+  for (const std::string_view field : split(text, ',')) {
+    if (!sizes.empty() && field.size() > 1 && field[0] == '0')
+      throw BadInput("in {}, commas separate sizes; write each in digits alone", flag);
     sizes.push_back(parse_size(flag, field, most));
+  }
   if (sizes.size() > longest) throw BadInput("{} takes at most {} sizes", flag, longest);
   return sizes;
 }
@@ -67,11 +71,12 @@ void DlrmFlags::add_to(CLI::App& command) {
          parse_table_sharding);
   choice("--combiner", "sum|mean|sqrtn", "Of a sample's rows", config_.combiner, parse_combiner);
   choice("--optimizer", "sgd|adagrad|adam", "Of the tables", config_.optimizer, parse_optimizer);
-  add("--embedding-rate", "RATE", "Its learning rate (0.02; 1 for sgd)", "",
+  add("--embedding-rate", "RATE", "Its learning rate (0.02; for sgd 0.1 / ids-per-sample)", "",
       [this](const std::string& text) {
         config_.embedding_rate = parse_number(text).value_or(0);
-        if (config_.embedding_rate <= 0)
-          throw BadInput("--embedding-rate takes a number above 0, not '{}'", excerpt(text));
+        if (config_.embedding_rate <= 0 || config_.embedding_rate > kHighestRate)
+          throw BadInput("--embedding-rate takes a number above 0 and up to {}, not '{}'",
+                         kHighestRate, excerpt(text));
       });
   add("--zipf", "EXPONENT", "Of the generated ids; 0 is uniform (1.05)", "",
       [this](const std::string& text) {

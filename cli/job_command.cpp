@@ -242,6 +242,7 @@ int JobCommand::run(CLI::App& command, const std::vector<std::string>& arguments
   if (!controller_.empty()) options.controller = parse_address(controller_);
   if (!export_drill_.empty()) require_new_file(export_drill_);
   const std::deque<Job> jobs = make_jobs(command);
+  require_launchers_data(jobs.back());
   Series series;
   for (const Job& job : jobs) series.push_back(&job);
   int status = kDone;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numbers>
+#include <ranges>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -19,18 +20,41 @@ RowLoad times(const RowLoad& load, double count) {
   return {load.rows * count, load.words * count, load.variance * count};
 }
 
+// That a load exceeds `limit`. It is taken as a shifted binomial count with the same first three
+// cumulants, whose tail follows from the saddle point, with Barndorff-Nielsen's correction.
+double chance_past(const RowLoad& load, double third_cumulant, double limit) {
+  if (load.variance <= 0) return load.rows > limit + 0.5 ? 1 : 0;
+  const double chance = std::clamp((1 - third_cumulant / load.variance) / 2, 1e-4, 0.99);
+  const double mean = load.variance / (1 - chance);
+  const double trials = mean / chance;
+  const double hits = limit + 0.5 - (load.rows - mean);
+  const double misses = trials - hits;
+  if (hits <= 0 || misses <= 0) return hits <= 0 ? 1 : 0;
+  const double of_hits = std::log(hits / mean);
+  const double of_misses = std::log(misses / (trials - mean));
+  const double deviance = 2 * (hits * of_hits + misses * of_misses);
+  const double root = std::copysign(std::sqrt(std::max(deviance, 0.0)), hits - mean);
+  const double tilt = 2 * std::sinh((of_hits - of_misses) / 2) * std::sqrt(hits * misses / trials);
+  const double correction = std::abs(root) < 1e-2 ? 0 : std::log(tilt / root) / root;
+  return std::erfc((root + correction) / std::numbers::sqrt2) / 2;
+}
+
 // What some rows mean for their owner, on average.
 struct Caused {
   RowLoad served;  // These two for one chip that asks.
   RowLoad unmerged;
   RowLoad updated;
-  RowLoad for_a_host;  // That asks.
+  RowLoad for_a_host;         // That asks.
+  RowLoad for_last_host;      // Which may have fewer chips.
+  double third_cumulant = 0;  // Of `served`.
 
   void add(const Caused& more, double count = 1) {
     served += times(more.served, count);
     unmerged += times(more.unmerged, count);
     updated += times(more.updated, count);
     for_a_host += times(more.for_a_host, count);
+    for_last_host += times(more.for_last_host, count);
+    third_cumulant += more.third_cumulant * count;
   }
 };
 
@@ -79,8 +103,8 @@ class IdForecaster {
   IdCounts finish(const Hardware& hardware) {
     const auto chips = static_cast<double>(layout_.chips());
     SliceLoads loads(map_);
-    std::vector<RowLoad> of_one_chip(layout_.cores());  // What it asks of each core.
-    std::vector<RowLoad> of_one_host(map_.hosts());
+    std::vector<Caused> of_one_chip(layout_.cores());  // What it asks of each core.
+    std::vector<Caused> by_host(map_.hosts());
     for (int64_t tile = 0; tile < map_.all(); ++tile) {
       Caused far = travelling_[tile];
       far.add(everywhere_);
@@ -89,10 +113,10 @@ class IdForecaster {
       (loads.served[tile] = times(far.served, chips)) += near.served;
       (loads.updated[tile] = far.updated) += near.updated;
       (loads.unmerged[core] += times(far.unmerged, chips)) += near.unmerged;
-      of_one_chip[core] += far.served;
-      of_one_host[map_.host_of(tile)] += far.for_a_host;
+      of_one_chip[core].add(far);
+      if (map_.counts_hosts()) by_host[map_.host_of(tile)].add(far);
     }
-    if (map_.counts_hosts()) loads.between_hosts = between_hosts(of_one_host);
+    if (map_.counts_hosts()) loads.between_hosts = between_hosts(by_host);
     for (RowLoad& core : asked_) core.variance = std::max(core.variance, 0.0);
     add_each(loads.looked_up, looked_up_);
     add_each(loads.asked, asked_);
@@ -110,13 +134,16 @@ class IdForecaster {
       for (const double own : draws_) {
         const double asked = odds_.asked.emplace_back(chance_in(own, chance));
         odds_.served.add(asked, shard.words(), asked * (1 - asked));
+        odds_.third_cumulant += asked * (1 - asked) * (1 - 2 * asked);
         draws += own;
       }
-      const double updated = chance_in(draws * layout_.chips(), chance);
-      odds_.updated.add(updated, shard.words(), updated * (1 - updated));
-      const double of_host =
-          chance_in(draws * std::min(map_.chips_in_host, layout_.chips()), chance);
-      odds_.for_a_host.add(of_host, shard.words(), of_host * (1 - of_host));
+      const auto among = [&](int chips, RowLoad& load) {
+        const double asked = chance_in(draws * chips, chance);
+        load.add(asked, shard.words(), asked * (1 - asked));
+      };
+      among(layout_.chips(), odds_.updated);
+      among(map_.chips_in_host, odds_.for_a_host);
+      among((layout_.chips() - 1) % map_.chips_in_host + 1, odds_.for_last_host);
       odds_.unmerged.add(draws * chance, 0, draws * chance * (1 - chance));
     }
     for (int core = 0; core < cores_; ++core) {
@@ -146,37 +173,53 @@ class IdForecaster {
     if (!shard.is_replicated) floats_[first / map_.in_chip] += floats;
   }
 
-  // From what one host asks of each.
-  static std::vector<RowLoad> between_hosts(const std::vector<RowLoad>& asked) {
-    const size_t hosts = asked.size();
-    RowLoad all;
-    for (const RowLoad& load : asked) all += load;
-    std::vector<RowLoad> loads(2 * hosts, all);
-    for (size_t host = 0; host < hosts; ++host) {
-      loads[host] = times(asked[host], static_cast<double>(hosts - 1));
-      loads[hosts + host] += times(asked[host], -1);
+  static std::vector<RowLoad> between_hosts(const std::vector<Caused>& owners) {
+    const size_t hosts = owners.size();
+    std::vector<RowLoad> loads(2 * hosts);
+    for (size_t asker = 0; asker < hosts; ++asker) {
+      for (size_t owner = 0; owner < hosts; ++owner) {
+        if (owner == asker) continue;
+        const RowLoad& asked =
+            asker + 1 < hosts ? owners[owner].for_a_host : owners[owner].for_last_host;
+        loads[owner] += asked;
+        loads[hosts + asker] += asked;
+      }
     }
     return loads;
   }
 
-  std::shared_ptr<IdTraffic> traffic(const std::vector<RowLoad>& of_one_chip,
+  std::shared_ptr<IdTraffic> traffic(const std::vector<Caused>& of_one_chip,
                                      const Hardware& hardware) const {
     auto traffic = std::make_shared<IdTraffic>();
     traffic->ids = {layout_.chips(), {}, std::vector<double>(layout_.chips())};
     traffic->floats = {layout_.chips(), {}, floats_};
     for (double& floats : traffic->floats.expected) floats += floats_everywhere_;
-    // About the mean of the largest of n normal values, for n pairs of cores.
-    const double log_pairs = 2 * std::log(static_cast<double>(layout_.cores()));
-    const double deviations = std::sqrt(2 * log_pairs - std::log(2 * std::numbers::pi * log_pairs));
-    const double share = static_cast<double>(ceil_div(layout_.spec().samples, cores_)) /
-                         static_cast<double>(layout_.spec().samples);
-    double most = 0;
-    for (int64_t core = 0; core < layout_.cores(); ++core) {
-      traffic->ids.expected[core / cores_] += of_one_chip[core].rows;
-      most = std::max(most, count_at(times(of_one_chip[core], share), deviations));
-    }
-    traffic->passes = passes_for(most, hardware);
+    for (int64_t core = 0; core < layout_.cores(); ++core)
+      traffic->ids.expected[core / cores_] += of_one_chip[core].served.rows;
+    traffic->passes = likely_passes(of_one_chip, hardware);
     return traffic;
+  }
+
+  // The fewest that suffice for half of all batches.
+  int likely_passes(const std::vector<Caused>& of_one_chip, const Hardware& hardware) const {
+    const int64_t samples = layout_.spec().samples;
+    const double share =
+        static_cast<double>(ceil_div(samples, cores_)) / static_cast<double>(samples);
+    const auto suffice = [&](int64_t passes) {
+      const double limit =
+          static_cast<double>(passes) * static_cast<double>(hardware.sparse.id_limit);
+      double pairs_past_it = 0;
+      for (const Caused& load : of_one_chip) {
+        const double chance =
+            chance_past(times(load.served, share), load.third_cumulant * share, limit);
+        pairs_past_it += chance * layout_.chips() / share;
+      }
+      return pairs_past_it < std::numbers::ln2;
+    };
+    if (suffice(1)) return 1;
+    const auto counts = std::views::iota(1, passes_for(layout_.most_requests(), hardware));
+    return 1 + static_cast<int>(std::ranges::partition_point(counts, std::not_fn(suffice)) -
+                                counts.begin());
   }
 
   const TableLayout& layout_;

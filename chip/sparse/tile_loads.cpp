@@ -13,6 +13,13 @@ double noise(uint64_t number) {
   return radius * std::cos(static_cast<double>(bits % (1ULL << 32)) * std::numbers::pi / 0x1p31);
 }
 
+// What a load is at `deviations` above its mean. The second term is Cornish and Fisher's, for the
+// long tail of a small count.
+double count_at(const RowLoad& load, double deviations) {
+  const double lean = (deviations * deviations - 1) / 6 * std::min(1.0, load.variance / load.rows);
+  return load.rows + std::sqrt(load.variance) * deviations + lean;
+}
+
 // The mean of the largest. Where loads vary it is taken over fixed draws, of which many loads need
 // few.
 RowLoad busiest(std::span<const RowLoad> loads) {
@@ -77,13 +84,6 @@ SliceLoads& SliceLoads::operator+=(const SliceLoads& other) {
   return *this;
 }
 
-// The second term is Cornish and Fisher's, for the long tail of a small count.
-double count_at(const RowLoad& load, double deviations) {
-  if (load.rows == 0) return 0;
-  const double lean = (deviations * deviations - 1) / 6 * std::min(1.0, load.variance / load.rows);
-  return load.rows + std::sqrt(load.variance) * deviations + lean;
-}
-
 IdCounts summarise(const TableLayout& layout, SliceLoads loads) {
   add_each(loads.updated, loads.updated_everywhere);
   IdCounts counts{peaks_of(layout, loads.looked_up), peaks_of(layout, loads.asked),
@@ -94,8 +94,8 @@ IdCounts summarise(const TableLayout& layout, SliceLoads loads) {
   return counts;
 }
 
-int passes_for(double most_between_cores, const Hardware& hardware) {
-  const int64_t ids = std::max<int64_t>(1, std::llround(most_between_cores));
+int passes_for(int64_t most_between_cores, const Hardware& hardware) {
+  const int64_t ids = std::max<int64_t>(1, most_between_cores);
   return static_cast<int>(ceil_div(ids, hardware.sparse.id_limit));
 }
 

@@ -70,9 +70,6 @@ IdCounts summarise(const TableLayout& layout, SliceLoads loads);
 // To each of `sums`, which is as long as `more` or a multiple of that.
 void add_each(std::vector<RowLoad>& sums, const std::vector<RowLoad>& more);
 
-// The value that a count reaches at `deviations` above its mean.
-double count_at(const RowLoad& load, double deviations);
-
-int passes_for(double most_between_cores, const Hardware& hardware);
+int passes_for(int64_t most_between_cores, const Hardware& hardware);
 
 }  // namespace podemu

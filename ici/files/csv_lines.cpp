@@ -40,7 +40,9 @@ void CsvLines::for_each(const std::function<bool(const Line&)>& visit) const {
       line = {{rest.begin(), end}, line.number + 1};
       if (std::ssize(line.text) > kLongestLine.count)
         throw BadInput("a line is at most {} long", to_string(kLongestLine));
-      if (!visit(line)) return;
+      // Files that were joined may each have brought a byte-order mark.
+      const size_t mark = line.text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+      if (!visit({line.text.substr(mark), line.number})) return;
       rest.remove_prefix(line.text.size());
       rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(1, rest.size()));
     }

@@ -22,6 +22,9 @@ bool is_among(const auto& words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
 }
 
+// Their flags take several values, between commas.
+constexpr std::array<std::string_view, 4> kLists{"mesh", "rows", "bottom-mlp", "top-mlp"};
+
 bool names_a_file(const Setting& setting) {
   const std::string word = lowercase(setting.value);
   if (setting.key == "routing") return word != "tpu" && word != "balanced";
@@ -53,7 +56,8 @@ std::vector<Setting> read_settings(const YamlFile& file,
     const std::string key =
         field.key.ends_with('s') && is_among(kRepeatable, singular) ? singular : field.key;
     std::vector<std::string> values = values_of(file, field);
-    if (key == "mesh" && !values.empty()) values = {fmt::format("{}", fmt::join(values, ","))};
+    if (is_among(kLists, key) && !values.empty())
+      values = {fmt::format("{}", fmt::join(values, ","))};
     if (values.size() != 1 && !is_among(kRepeatable, key))
       throw file.error(field.place, fmt::format("'{}' takes one value", excerpt(key)));
     for (const std::string& value : values)
@@ -123,6 +127,12 @@ v1::JobSpec spec_of(std::vector<Setting> settings) {
   constexpr Bytes kLargestFile = kMiB * 32;
   v1::JobSpec spec;
   map_input_files(settings, [&](const std::string& path) {
+    std::error_code unreadable;
+    if (const uintmax_t size = std::filesystem::file_size(path, unreadable);
+        !unreadable && size > kLargestFile.count)
+      throw BadInput(
+          "{} is longer than the {} that can travel with a job; use `podemu run --controller auto`",
+          path, to_string(kLargestFile));
     (*spec.mutable_files())[path] = read_file(path, kLargestFile);
     return path;
   });

@@ -236,7 +236,8 @@ std::optional<double> ChipValues::step(const Grant& grant, int64_t number, const
   if (const std::optional<int> result = stage_->workload().loss) {
     loss = facts_.losses.emplace_back(pod_.get(results_[*result], {0}).values()[0]);
     if (!std::isfinite(*loss))
-      throw JobFailure("the loss of step {} is {}; lower the learning rate", number, *loss);
+      throw JobFailure("the loss of step {} is {}; lower the learning rate{}", number, *loss,
+                       stage_->step().lookups.empty() ? "" : ", or that of the embeddings");
   }
   // An endless job keeps only its latest times.
   constexpr size_t kTimesKept = 1 << 16;

@@ -102,9 +102,12 @@ std::shared_ptr<const Stage> Job::stage_for(const Topology& topology) const {
 Report Job::predict() const {
   const bool counts_ids = options_.steps && is_quick_to_count(*first_, *options_.steps);
   if (predicted_failure_ && !counts_ids) std::rethrow_exception(predicted_failure_);
-  const std::optional<Report> report = counts_ids ? play_through(true) : prediction_;
+  std::optional<Report> report = counts_ids ? play_through(true) : prediction_;
   if (!report)
     throw BadInput("a job that runs forever has no report to predict; give --steps a number");
+  if (!counts_ids && !step().lookups.empty() && !workload().feed.distribution)
+    report->notices.emplace_back(
+        "the first batch stands for all; with fewer steps, each would be counted");
   return *report;
 }
 

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/checksum.h"
 #include "base/errors.h"
 #include "base/interrupts.h"
 #include "base/log.h"
@@ -38,6 +39,12 @@ void suspend_job(int /*signal*/) {
   kill(suspendable, SIGTSTP);
   raise(SIGSTOP);
   kill(suspendable, SIGCONT);
+}
+
+constexpr const char* kFedJobVariable = "PODEMU_JOB_FED";
+
+std::string mark_of_fed(const Job& job) {
+  return job.workload().feed.batch ? checksum_of({job.fingerprint()}) : "";
 }
 
 class Launcher {
@@ -114,6 +121,7 @@ class Launcher {
         Handover{options.controller, options.enrolled_as, options.name, options.scratch_dir,
                  options.is_submitted}
             .as_environment();
+    environment.push_back(fmt::format("{}={}", kFedJobVariable, mark_of_fed(job_)));
     std::vector<Crew> crews{{kThisHost, roster_ ? 1 : processes_, how_.arguments}};
     if (roster_) {
       std::vector<std::string> shares;
@@ -285,6 +293,12 @@ void adopt_launcher(RunOptions& options) {
   options.is_submitted = handover->is_submitted;
   options.lead_has_chips = !Lifeline::take_up();
   if (launch_rank().by_launcher) prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+void require_launchers_data(const Job& job) {
+  const char* first = std::getenv(kFedJobVariable);
+  if (first == nullptr || first == mark_of_fed(job)) return;
+  throw BadInput("the job's data has changed since it began; train on a copy that stays as it is");
 }
 
 void follow_launched_lead(std::chrono::milliseconds hang_timeout) {

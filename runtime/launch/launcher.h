@@ -31,6 +31,8 @@ Launched launch(const Series& jobs, const RunOptions& options, const LaunchOptio
 // In a process that launch or `podemu serve` started: takes the job over, and ties a rank's life to
 // mpirun's. Elsewhere it does nothing.
 void adopt_launcher(RunOptions& options);
+// Each new lead reads the data again. Throws BadInput unless it is what the launcher read.
+void require_launchers_data(const Job& job);
 
 // What launch starts on the hosts of a hostfile.
 void follow_launched_lead(std::chrono::milliseconds hang_timeout);

@@ -46,11 +46,11 @@ void add_embeddings(const EmbeddingFacts& facts, const Topology& topology, Rows&
                                   facts.passes() > 1 ? "up to " : "",
                                   counted(facts.passes(), "pass"), facts.updated_rows()));
   rows.add("skew",
-           fmt::format("{:.3g}x: the ids of the busiest core's rows, over the mean", facts.skew()));
+           fmt::format("{:.3g}x the mean would fall on one core, without merging", facts.skew()));
   rows.add("deduplication",
            fmt::format("{:.3g}x fewer rows are fetched and sent", facts.deduplication_gain()));
   rows.add("hottest core",
-           fmt::format("core {} of chip {}; a step's busiest serves {:.3g}x the mean",
+           fmt::format("core {} of chip {}; after merging, {:.3g}x the mean falls on one",
                        facts.hottest_core(), topology.describe(facts.hottest_chip()),
                        facts.hottest_load()));
   rows.add("all-to-all",

@@ -228,7 +228,8 @@ TEST_CASE("predict is within 5% of run, from the distribution alone") {
   using enum TableSharding;
   Dice dice(11);
   for (int trial = 0; trial < 20; ++trial) {
-    const std::string slice = dice.one_of<std::string>({"1x1x1", "2x2x1", "2x2x4", "3x3x2-torus"});
+    const std::string slice =
+        dice.one_of<std::string>({"1x1x1", "5x1x1-torus", "2x2x4", "3x3x2-torus"});
     const DlrmConfig config{
         .variant = dice.one_of<Recommender>({Recommender::Dlrm, Recommender::WideAndDeep}),
         .tables = dice.between(1, 4),
@@ -247,6 +248,18 @@ TEST_CASE("predict is within 5% of run, from the distribution alone") {
           doctest::Approx(to_seconds(report.end.time)).epsilon(0.05).scale(0));
     CHECK(job.predict().embeddings.value().deduplication_gain() ==
           doctest::Approx(report.embeddings.value().deduplication_gain()).epsilon(0.1));
+  }
+}
+
+TEST_CASE("predict foresees the passes that a limit on ids makes") {
+  for (const auto& [batch, limit] :
+       {std::pair{16, "id-limit=1"}, {2048, "id-limit=5"}, {8192, "id-limit=16"}}) {
+    const Job job =
+        dlrm("2x2x4", {.tables = 2, .dim = 4, .batch = batch, .bottom_mlp = {4}, .top_mlp = {4}},
+             {.steps = 6, .hardware = assuming(limit)});
+    CHECK(job.predict().embeddings.value().passes() > 1);
+    CHECK(to_seconds(job.predict().end.time) ==
+          doctest::Approx(to_seconds(ran(job).end.time)).epsilon(0.05).scale(0));
   }
 }
 

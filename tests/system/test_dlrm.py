@@ -119,9 +119,11 @@ def criteo_rows():
         return [value if dice.random() < 0.8 else "" for value in values]
 
     rows = [
-        [str(dice.randrange(2))]
-        + some(str(dice.randrange(-2, 900)) for _ in range(13))
-        + some(f"{dice.randrange(9) * 0x1F3A5B7C:08x}" for _ in range(26))
+        [
+            str(dice.randrange(2)),
+            *some(str(dice.randrange(-2, 900)) for _ in range(13)),
+            *some(f"{dice.randrange(9) * 0x1F3A5B7C:08x}" for _ in range(26)),
+        ]
         for _ in range(30)
     ]
     rows[0][1] = rows[0][-1] = rows[1][-2] = rows[1][-1] = ""
@@ -160,10 +162,11 @@ def test_a_click_file_reads_the_same_however_it_was_saved(session):
         text_of([HEADER, *ROWS], ",", "\r\n"),
         "\ufeff" + text_of(ROWS, ";").upper().rstrip("\n"),
         "\ufeff" + text_of(titled, ",").lower(),
-        text_of([row + [""] for row in ROWS], "|"),
+        text_of([[*row, ""] for row in ROWS], "|"),
         text_of([[f'"{cell}"' for cell in row] for row in [HEADER, *ROWS]], ", "),
         text_of([row[::-1] for row in [HEADER, *ROWS]]),
         text_of([[str(i) if i else "", *row] for i, row in enumerate([HEADER, *ROWS])], ","),
+        "\ufeff".join(["", text_of([HEADER, *ROWS[:9]]), text_of([HEADER, *ROWS[9:]])]),
         "# " + text_of([row[::-1] for row in [HEADER, *ROWS]], ","),
         text_of([[f"feature {i}" for i in range(40)], *ROWS]),
         text_of([[*HEADER, "notes"], *([*row, "seen"] for row in ROWS)]),
@@ -229,6 +232,18 @@ def test_a_malformed_row_is_named_by_its_line(session, line):
         assert f"line {line}: {cause}" in train_on(session, text, status=2).stderr
 
 
+def test_a_restart_notices_that_the_data_has_changed(session):
+    file = session.write("live.tsv", text_of(ROWS))
+    keys = {"slice": "1x1x2", "data": "live.tsv", "top-mlp": [8, 4], "rows": 50, "pace": "20ms"}
+    spec = session.write("job.yaml", {"workload": "dlrm", "steps": "forever", **keys})
+    job = session.start(f"podemu run {spec}")
+    session.after_steps(1)
+    file.write_text(text_of(ROWS[1:]))
+    os.kill(session.rank(1), signal.SIGKILL)
+    assert job.wait() != 0
+    assert "data has changed since it began" in job.err.read_text()
+
+
 def test_what_cannot_be_done_is_refused_with_its_remedy(session):
     for flags, remedy in [
         ("--batch 100", "use --batch 104"),
@@ -236,6 +251,7 @@ def test_what_cannot_be_done_is_refused_with_its_remedy(session):
         ("--rows 1000000000", "shard it over more chips"),
         ("--rows 10000000000 --embeddings host", "--assume host-memory"),
         ("--ids-per-sample 1000000", "2^31"),
+        ("--rows 1,000,000", "commas separate sizes"),
         ("--zipf -1", "from 0 to 8"),
         ("--embeddings gpu", "sparsecore, tensorcore, host"),
         ("--layers 2", "a flag of transformer"),

@@ -94,9 +94,8 @@ float logarithm_in(const std::string& cell, size_t column) {
   const std::optional<double> number = cell.empty() ? 0 : parse_number(cell);
   if (!number) {
     throw BadInput(
-        "column {} has '{}', and a dense feature is a number such as 3 or 0.5, or empty; correct "
-        "it, "
-        "or give the right --dense-features",
+        "column {} has '{}', and a dense feature is a number such as 3 or 0.5, or empty if it is "
+        "missing; correct it, or give the right --dense-features",
         column + 1, excerpt(cell));
   }
   // The sum turns -0 into 0.

@@ -29,8 +29,10 @@ DlrmConfig DlrmConfig::resolved(int chips) const {
   default_to(full.ids_per_sample, file ? 1 : 4);
   default_to(full.batch, kSamplesOnAChip * chips);
   default_to(full.learning_rate, 0.005);
-  // A row's gradient is tiny, since the loss is a mean. The other two do not mind its size.
-  default_to(full.embedding_rate, optimizer == OptimizerKind::Sgd ? 1 : 0.02);
+  // A row's gradient grows with the length of the bags. The other two do not mind its size.
+  default_to(full.embedding_rate, optimizer == OptimizerKind::Sgd
+                                      ? 0.1 / static_cast<double>(full.ids_per_sample)
+                                      : 0.02);
   full.zipf = zipf.value_or(1.05);
 
   if (rows.size() == 1) full.rows.assign(full.tables, rows[0]);
