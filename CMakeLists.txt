@@ -33,6 +33,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers
 include(cmake/libraries.cmake)
 include(cmake/headers.cmake)
 include(cmake/protoc.cmake)
+include(cmake/cuda.cmake)
 include(cmake/layer.cmake)
 
 add_subdirectory(base)

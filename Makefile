@@ -13,7 +13,9 @@ DAEMON_PACKAGES = openssh-server slurmctld slurmd slurm-client
 # Earlier versions of clang-tidy also go through the system headers, and take three times as long.
 LINT_PACKAGES = clang-format clang-tidy-22 shellcheck git
 
-SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
+SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h' '*.cu')
+# Those in a folder named cuda need the toolkit's headers.
+TIDIED = $(filter-out $(if $(shell command -v nvcc),,$(wildcard */cuda/* */*/cuda/*)),$(filter %.cpp,$(SOURCES)))
 TOOLS = $(BUILD)/lint-tools
 PEERS = $(BUILD)/peers
 
@@ -25,7 +27,7 @@ python_packages = test "$$(cat $(1)/ready 2>/dev/null)" = "$(2)" || { \
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLAGS) >/dev/null
 
-.PHONY: daemons try-docker all programs configure install deb demo test bench lint lint-tools format clean
+.PHONY: daemons try-docker all programs configure install deb demo test bench bench-gpu lint lint-tools format clean
 
 all: programs
 	@cmake --build $(BUILD) -j $(JOBS) --target regression ring_all_gather ratings
@@ -74,6 +76,10 @@ bench: configure all
 	@$(call python_packages,$(PEERS),jax torch)
 	PODEMU_BIN=$(BUILD)/bin $(PEERS)/bin/python bench/run.py
 
+bench-gpu: configure
+	@cmake --build $(BUILD) -j $(JOBS) --target podemu bare_cublas
+	PODEMU_BIN=$(BUILD)/bin python3 bench/gpu.py
+
 lint: configure lint-tools
 	@cmake --build $(BUILD) -j $(JOBS) --target podemu_messages
 	@clang-format --dry-run --Werror $(SOURCES)
@@ -81,7 +87,7 @@ lint: configure lint-tools
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/mypy --strict --ignore-missing-imports bench
-	@printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy-22 -p $(BUILD) --quiet
+	@printf '%s\n' $(TIDIED) | xargs -P $(JOBS) -n 1 clang-tidy-22 -p $(BUILD) --quiet
 
 format: lint-tools
 	@clang-format -i $(SOURCES)

@@ -16,6 +16,7 @@ class VectorKernel final : public Kernel {
 
   void run(Inputs inputs, Outputs outputs, Workers& workers) const override;
   Work work(const Hardware& hardware) const override;
+  std::vector<KernelPhase> phases(Bytes traffic) const override;
   bool can_overwrite(size_t input, size_t output) const override;
 
  private:
@@ -43,6 +44,7 @@ class VectorKernel final : public Kernel {
 
   static Tiling choose_tiling(const Fusion& fusion);
   int64_t padded_columns() const { return round_up(fusion_.columns, kLaneGroup); }
+  KernelPhase phase_after(int64_t bands) const;
   void run_task(int64_t task, Inputs inputs, Outputs outputs, Lane* partials) const;
   void finish_reduction(const Output& output, Lane* partials, std::byte* result) const;
 

@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "chip/gpu/mxu_options.h"
 #include "chip/sparse/id_counts.h"
 #include "ici/transport/transport.h"
 #include "runtime/checkpoint/shard_file.h"
@@ -25,6 +26,13 @@ struct Handle {
 };
 
 namespace command {
+
+// For the processes that will have chips, before they start.
+struct OpenGpu {
+  MxuOptions mxu;
+  bool lead_has_chips = true;
+  void serialize(auto& archive) { archive(mxu, lead_has_chips); }
+};
 
 // Given again, it starts the chips afresh on another wiring.
 struct Start {
@@ -141,7 +149,7 @@ using Command =
     std::variant<command::Start, command::LoadTables, command::Load, command::Put,
                  command::PutZeros, command::Execute, command::Continue, command::Get,
                  command::Free, command::Hash, command::Save, command::Restore, command::Look,
-                 command::Wipe, command::Measure, command::Quit, command::Fit>;
+                 command::Wipe, command::Measure, command::Quit, command::Fit, command::OpenGpu>;
 
 // The host's CPU time, for all threads.
 struct CpuTime {
@@ -157,15 +165,17 @@ struct Reply {
   std::vector<uint64_t> hashes;  // By chip.
   Traffic traffic;
   CpuTime cpu;
+  GpuUse gpu_use;
+  std::string gpu;                // Its name.
   std::optional<HostShare> host;  // From the first process of each host.
 
   int64_t steps_begun = 0;  // Of a program, by the chip that is furthest.
   bool sees_file = false;
   std::vector<FileSum> files;
-  std::string file_error;  // A disk that fails need not end the job.
+  std::string error;  // Of a disk or a GPU. The lead decides what follows.
 
   void serialize(auto& archive) {
-    archive(values, hashes, traffic, cpu, host, steps_begun, sees_file, files, file_error);
+    archive(values, hashes, traffic, cpu, gpu_use, gpu, host, steps_begun, sees_file, files, error);
   }
 };
 

@@ -84,6 +84,32 @@ TEST_CASE("a product gives what a real TPU gave at default precision") {
   CHECK(result == Tensor::of(shape, {0.17405128, 0.09669876, 0.21180916, 0.10805416}).values());
 }
 
+TEST_CASE("the MXU has no subnormals, and one NaN in bf16") {
+  const auto bits_of = [](DType operands, DType result, uint32_t left, uint32_t right) {
+    const bool is_wide = operands == DType::F32;
+    // Large enough for every fast path.
+    const auto filled = [&](uint32_t bits) {
+      Tensor matrix =
+          f32_bits(std::vector<uint32_t>(is_wide ? 256 : 128, is_wide ? bits : bits | bits >> 16));
+      matrix.shape = {operands, {16, 16}};
+      return matrix;
+    };
+    return run_on_chip({filled(left), filled(right)},
+                       [&](const auto& in) {
+                         return bitcast(matmul(in[0], in[1], {result, Precision::Highest}),
+                                        result == DType::F32 ? DType::U32 : DType::U16);
+                       })
+        .values();
+  };
+  for (const DType operands : {DType::BF16, DType::F32}) {
+    for (const DType result : {DType::BF16, DType::F32}) {
+      CHECK(bits_of(operands, result, 0x00400000, 0x7e000000) == Numbers(256, 0));
+      CHECK(bits_of(operands, result, 0x1d800000, 0x1d800000) == Numbers(256, 0));
+    }
+    CHECK(bits_of(operands, DType::BF16, 0x7f800000, 0) == Numbers(256, 0x7fc0));
+  }
+}
+
 TEST_CASE("each precision has the error of its passes") {
   Dice dice(1);
   ProgramBuilder builder(1);
