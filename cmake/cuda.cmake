@@ -1,7 +1,7 @@
 # The GPU back end takes only headers and nvcc from the toolkit. Its libraries are loaded at run
 # time, and its one kernel is embedded, so nothing that is built or installed depends on CUDA.
 option(PODEMU_CUDA "Build --mxu cuda, if the CUDA toolkit is found" ON)
-if(PODEMU_CUDA)
+if(PODEMU_CUDA AND NOT CMAKE_CROSSCOMPILING)
   find_package(CUDAToolkit 12 QUIET)
 endif()
 if(PODEMU_CUDA AND TARGET CUDA::cublasLt AND CUDAToolkit_NVCC_EXECUTABLE)

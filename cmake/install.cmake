@@ -43,6 +43,6 @@ install(DIRECTORY ${layers} ${PROJECT_BINARY_DIR}/ocs/generated/ DESTINATION ${h
 install(EXPORT podemu-targets NAMESPACE podemu:: DESTINATION ${package})
 
 configure_file(cmake/podemu-config.cmake.in package/podemu-config.cmake @ONLY)
-write_basic_package_version_file(package/podemu-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/podemu-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package})
 install(FILES cmake/libraries.cmake DESTINATION ${package})

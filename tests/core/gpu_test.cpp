@@ -71,6 +71,58 @@ void check_against_cpu(Dice& dice, const MxuOptions& mxu, int64_t batch, int64_t
         0x1p-23 * size * static_cast<double>(k));
 }
 
+// Products of whole numbers, and a little else, so that arrays of a few sizes keep taking each
+// other's memory while they travel. All sums are exact.
+Program tangle(Dice& dice) {
+  constexpr int64_t kDepth = 48;
+  ProgramBuilder builder(2);
+  std::vector<std::pair<Value, double>> values;  // With a bound on each one's size.
+  for (const int64_t rows : {kDepth, kDepth, 2 * kDepth})
+    values.emplace_back(builder.parameter({DType::BF16, {rows, kDepth}}), 2);
+  const auto pick_one = [&](bool is_square) {
+    while (true) {
+      const int64_t last = std::ssize(values) - 1;
+      const auto& picked =
+          values[dice.between(dice.between(0, 1) * std::max<int64_t>(0, last - 2), last)];
+      if (!is_square || picked.first.dims()[0] == kDepth) return picked;
+    }
+  };
+  while (values.size() < 16) {
+    const auto [x, size] = pick_one(false);
+    const auto [y, other_size] = pick_one(true);
+    const int64_t choice = dice.between(0, 7);
+    if (choice == 0) {
+      values.emplace_back(all_reduce(x, whole_slice(2), Function::Maximum), size);
+    } else if (choice == 1) {
+      values.emplace_back(all_gather(y, whole_slice(2), 0), other_size);
+    } else if (choice == 2 || size * other_size * kDepth > 1e7) {
+      values.emplace_back(x % 3, 2);
+    } else {
+      values.emplace_back(dot(x, y, {{1}, {dice.between(0, 1)}}), size * other_size * kDepth);
+    }
+  }
+  builder.output(values.back().first);
+  builder.output(pick_one(false).first);
+  builder.update(values[0].first, pick_one(true).first % 3);
+  return builder.program();
+}
+
+std::string digest_of_tangle(uint64_t seed, const MxuOptions& mxu) {
+  Dice dice(seed);
+  const Program program = tangle(dice);
+  const auto world = join_world(std::chrono::minutes(1));
+  Pod pod(*world, parse_slice("1x1x2"), std::chrono::minutes(1), {.mxu = mxu});
+  std::vector<Handle> arguments;
+  for (const Shape& shape : program.parameters) {
+    const auto numbers = [&] {
+      return Tensor::of(shape, dice.whole_numbers(shape.elements(), -2, 2));
+    };
+    arguments.push_back(pod.put({numbers(), numbers()}));
+  }
+  const int loaded = pod.load(program);
+  return pod.digest(pod.execute(loaded, arguments, {}, pod.execute(loaded, arguments)));
+}
+
 }  // namespace
 
 TEST_SUITE_BEGIN("gpu");
@@ -172,6 +224,16 @@ TEST_CASE(
       const Report full = ran(job, with_memory(gpu_under_test(), memory));
       CHECK(full.run->gpu_use.streamed_arrays > 0);
       CHECK(full.run->digest == gpu.run->digest);
+    }
+  }
+}
+
+TEST_CASE("no array is read too early or overwritten too soon, however much room the GPU has") {
+  for (int seed = 0; seed < 150; ++seed) {
+    const std::string expected = digest_of_tangle(seed, {});
+    for (const Bytes memory : {kKiB * 10, kKiB * 20, kKiB * 30, kGiB}) {
+      CHECK_MESSAGE(digest_of_tangle(seed, with_memory(gpu_under_test(), memory)) == expected,
+                    "seed ", seed, " in ", memory.count);
     }
   }
 }
