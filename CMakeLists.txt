@@ -1,10 +1,15 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(podemu VERSION 0.5.0 DESCRIPTION "Emulator of a TPU v4 pod" LANGUAGES CXX)
+
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "podemu needs GCC 16 or later, and this is ${CMAKE_CXX_COMPILER_ID} "
+          "${CMAKE_CXX_COMPILER_VERSION}. Name one in CXX, or see docs/installing.md.")
+endif()
 
 option(PODEMU_TESTS "Build the tests and benchmarks" OFF)
 option(PODEMU_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

@@ -3,15 +3,14 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 
-PACKAGES = $(shell cat cmake/libraries.debian cmake/headers.debian) cmake ninja-build ccache \
+PACKAGES = $(shell cat cmake/libraries.debian cmake/headers.debian) ninja-build \
   openmpi-bin protobuf-compiler protobuf-compiler-grpc
 DEB_PACKAGES = dpkg-dev file
 TEST_PACKAGES = $(DEB_PACKAGES) python3-grpcio doctest-dev libsimgrid-dev python3-pytest \
   iproute2 jq mpich openssh-client
 # Debian starts these as it installs them, so only `make daemons` does. The tests start their own.
 DAEMON_PACKAGES = openssh-server slurmctld slurmd slurm-client
-# Earlier versions of clang-tidy also go through the system headers, and take three times as long.
-LINT_PACKAGES = clang-format clang-tidy-22 shellcheck git
+LINT_PACKAGES = clang-format-22 clang-tidy-22 shellcheck git
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h' '*.cu')
 # Those in a folder named cuda need the toolkit's headers.
@@ -24,8 +23,7 @@ python_packages = test "$$(cat $(1)/ready 2>/dev/null)" = "$(2)" || { \
   scripts/install-packages python3-venv && /usr/bin/python3 -m venv $(1) && \
   $(1)/bin/pip install --quiet $(2) && echo "$(2)" >$(1)/ready; }
 
-CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
-  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLAGS) >/dev/null
+CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 
 .PHONY: daemons try-docker all programs configure install deb demo test bench bench-gpu lint lint-tools format clean
 
@@ -82,7 +80,7 @@ bench-gpu: configure
 
 lint: configure lint-tools
 	@cmake --build $(BUILD) -j $(JOBS) --target podemu_messages
-	@clang-format --dry-run --Werror $(SOURCES)
+	@clang-format-22 --dry-run --Werror $(SOURCES)
 	shellcheck -x scripts/* tests/*/*.sh docker/start-* deploy/job.sbatch deploy/completion/*.bash
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/ruff check .
@@ -90,12 +88,12 @@ lint: configure lint-tools
 	@printf '%s\n' $(TIDIED) | xargs -P $(JOBS) -n 1 clang-tidy-22 -p $(BUILD) --quiet
 
 format: lint-tools
-	@clang-format -i $(SOURCES)
+	@clang-format-22 -i $(SOURCES)
 	$(TOOLS)/bin/ruff format .
 
 lint-tools:
 	@scripts/install-packages $(LINT_PACKAGES)
-	@$(call python_packages,$(TOOLS),ruff==0.8.4 mypy==1.14.0)
+	@$(call python_packages,$(TOOLS),ruff==0.17.8 mypy==2.5.0)
 
 clean:
 	rm -rf $(BUILD)

@@ -21,12 +21,12 @@ void on_signal(int /*signal*/) {
 
 void catch_interrupts(bool exit_unaided) {
   exits = exit_unaided;
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM, SIGALRM}) sigaction(signal, &action, nullptr);
   // Under nohup, a hang-up stays ignored.
-  struct sigaction inherited {};
+  struct sigaction inherited{};
   sigaction(SIGHUP, nullptr, &inherited);
   if (inherited.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
 }

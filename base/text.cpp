@@ -61,8 +61,7 @@ std::string excerpt(std::string_view text) {
 }
 
 std::string in_ascii(std::string text) {
-  std::ranges::replace_if(
-      text, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  std::ranges::replace_if(text, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
   return text;
 }
 

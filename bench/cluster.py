@@ -29,7 +29,9 @@ def against_mpi(hosts: list[str], hostfile: str) -> None:
                 )
                 for _ in range(ROUNDS)
             ]
-            bare, each, few = (statistics.median(times) * 1e3 for times in zip(*rounds))
+            bare, each, few = (
+                statistics.median(times) * 1e3 for times in zip(*rounds, strict=True)
+            )
             print(
                 f"  {chips:2} chips, {size >> 10:5} KiB  peer {bare:7.2f}  a process each"
                 f" {each:7.2f} ({bare / each:.1f}x)  one a host {few:7.2f} ({bare / few:.1f}x)"

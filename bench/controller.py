@@ -48,7 +48,9 @@ def wiring() -> bool:
     print("wiring 4,096 chips, with discovery and preflight, ms (goal: under 50)")
     runs = [subprocess.check_output(BIN / "plan_wiring").split() for _ in range(ROUNDS)]
     all_met = True
-    for name, column in zip(("place 16x16x16", "rewire to 8x16x32"), zip(*runs)):
+    for name, column in zip(
+        ("place 16x16x16", "rewire to 8x16x32"), zip(*runs, strict=True), strict=True
+    ):
         seconds = [float(cell) for cell in column]
         all_met &= max(seconds) < 0.05
         print(f"  {name:36} {spread(seconds)}{verdict(max(seconds) < 0.05)}")

@@ -36,7 +36,7 @@ def compare(ids: Path, width: int, samples: int, length: int, optimizer: str) ->
         (peer_seconds(BIN / "embedding_step", *flags, steps), peer_seconds(*torch, *flags, 20))
         for _ in range(ROUNDS)
     ]
-    ours, peer = (statistics.median(times) for times in zip(*rounds))
+    ours, peer = (statistics.median(times) for times in zip(*rounds, strict=True))
     print(
         f"  {ids.stem:8}{optimizer:8}{samples:5} x {length:<3}width {width:<4}"
         f"  podemu {ours * 1e3:6.2f}  PyTorch {peer * 1e3:6.2f}  {peer / ours:4.1f}x"

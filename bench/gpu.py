@@ -21,7 +21,9 @@ def resident_products() -> bool:
             (podemu(flags)["host_step_seconds"], peer_seconds(BIN / "bare_cublas", m, k, n, calls))
             for _ in range(ROUNDS)
         ]
-        ours, bare = (flops / 1e12 / statistics.median(times) for times in zip(*rounds))
+        ours, bare = (
+            flops / 1e12 / statistics.median(times) for times in zip(*rounds, strict=True)
+        )
         all_met &= ours >= 0.9 * bare
         print(
             f"  {f'{m}x{k}x{n}':18} podemu {ours:4.0f}  cuBLAS {bare:4.0f}"

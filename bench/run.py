@@ -26,7 +26,7 @@ def matmul() -> bool:
             bare.append(flops / 1e9 / peer_seconds(BIN / "bare_matmul", m, k, n, calls))
             report = podemu(f"run matmul --slice 1x1x1 --m {m} --k {k} --n {n} --steps {calls}")
             ours.append(flops / 1e9 / report["host_step_seconds"])
-        ratio = statistics.median(a / b for a, b in zip(ours, bare))
+        ratio = statistics.median(a / b for a, b in zip(ours, bare, strict=True))
         all_met &= ratio >= 0.9
         print(
             f"  {f'{m}x{k}x{n}':16} podemu {statistics.median(ours):5.0f}"

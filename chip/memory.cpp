@@ -13,7 +13,7 @@ OpTime op_time(const Hardware& hardware, const Work& work, std::span<const Memor
   Picoseconds cmem;
   Bytes moved;
   Cycles latency;
-  const auto move = [&](Bytes size, Memory memory, BytesPerSecond MemoryLevel::*direction) {
+  const auto move = [&](Bytes size, Memory memory, BytesPerSecond MemoryLevel::* direction) {
     const MemoryLevel& level = memory == Memory::Hbm ? hardware.hbm : hardware.cmem;
     (memory == Memory::Hbm ? hbm : cmem) += size / level.*direction;
     moved += size;

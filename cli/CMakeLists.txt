@@ -11,3 +11,9 @@ target_link_libraries(podemu PRIVATE podemu::cli podemu::runtime nlohmann_json::
 
 add_executable(podctl podctl.cpp status_views.cpp drill_command.cpp)
 target_link_libraries(podctl PRIVATE podemu::cli nlohmann_json::nlohmann_json)
+
+foreach(program podemu podctl)
+  podemu_precompile(${program} <CLI/CLI.hpp>)
+  # The hosts that run them may have an older C++ library than the compiler's.
+  target_link_options(${program} PRIVATE -static-libstdc++)
+endforeach()

@@ -1,5 +1,7 @@
 #include "cli/job_command.h"
 
+#include <unistd.h>
+
 #include <set>
 
 #include "base/errors.h"

@@ -19,8 +19,8 @@ set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libpodemu-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 file(STRINGS cmake/libraries.debian depends)
 list(JOIN depends ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS)
-set(CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS "cmake (>= 3.24), podemu")
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS podemu)
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION
-    "Headers, static libraries and a CMake package for C++ programs of your own.")
+    "Headers, static libraries and a CMake package for your own programs, built with GCC 16.")
 
 include(CPack)

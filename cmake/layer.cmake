@@ -1,3 +1,11 @@
+# podemu_precompile(TARGET header...) reads these once for the target, with the slowest of those
+# that nearly every file includes.
+function(podemu_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <filesystem> <functional> <map>
+                            <memory> <mutex> <optional> <ranges> <set> <string> <variant> <vector>
+                            <fmt/format.h> ${ARGN})
+endfunction()
+
 # podemu_layer(NAME [BELOW layer...] [SOURCES file...]) makes the library podemu::NAME, by default
 # of all the sources in this folder.
 #
@@ -15,7 +23,11 @@ function(podemu_layer name)
   file(MAKE_DIRECTORY ${root})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${name} SYMBOLIC)
   target_include_directories(podemu_${name} PUBLIC $<BUILD_INTERFACE:${root}>)
-  target_compile_features(podemu_${name} PUBLIC cxx_std_20)
+  target_compile_features(podemu_${name} PUBLIC cxx_std_23)
+  list(LENGTH layer_SOURCES files)
+  if(files GREATER 4)
+    podemu_precompile(podemu_${name})
+  endif()
   foreach(below ${layer_BELOW})
     target_link_libraries(podemu_${name} PUBLIC podemu::${below})
   endforeach()

@@ -7,7 +7,8 @@ ARG JOBS=4
 # If it is set, the package that `make deb` left in build/packages is used as it is.
 ARG PREBUILT=
 WORKDIR /src
-COPY scripts/install-packages scripts/
+COPY scripts/install-packages scripts/install-toolchain scripts/
+RUN [ -n "$PREBUILT" ] || scripts/install-toolchain
 COPY cmake/*.debian cmake/
 RUN [ -n "$PREBUILT" ] || scripts/install-packages make $(cat cmake/*.debian)
 COPY . .

@@ -1,5 +1,5 @@
 # A copy of this folder builds on its own, against an installed podemu.
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(podemu_examples LANGUAGES CXX)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -20,3 +20,5 @@ podemu_layer(ocs BELOW ici)
 target_link_libraries(podemu_ocs PUBLIC podemu_messages
                       PRIVATE podemu::sqlite podemu::yaml PkgConfig::podemu_xxhash OpenSSL::Crypto
                               $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+# Debian's Abseil includes <ciso646>, which the standard has dropped.
+target_compile_options(podemu_ocs PRIVATE -Wno-cpp)

@@ -5,6 +5,7 @@ add_executable(core_tests ${sources} simulator/simulated_job.cpp)
 target_link_libraries(core_tests PRIVATE podemu::runtime doctest::doctest)
 target_compile_definitions(core_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_compile_options(core_tests PRIVATE -O1)
+podemu_precompile(core_tests <random>)
 
 file(GLOB sources CONFIGURE_DEPENDS simulator/*.cpp)
 add_executable(fault_simulator ${sources})

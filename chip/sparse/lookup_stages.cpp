@@ -94,9 +94,8 @@ void list_requests(const SparseOperands& in, int32_t* request_list) {
       }
     }
   }
-  std::partial_sum(starts.begin(), starts.end(), starts.begin(), [](Start a, Start b) {
-    return Start{a.key + b.key, a.place + b.place};
-  });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin(),
+                   [](Start a, Start b) { return Start{a.key + b.key, a.place + b.place}; });
   places[-1] = starts.back().place;
   for (Request& request : requests) {
     Start& start = starts[request.chip];

@@ -64,9 +64,7 @@ void find_records(const SparseOperands& in, RowStore& tables, std::span<const Ro
   const TableShard* shards = in.layout.shards().data();
   tables.find_each(
       keys.size(), [keys](size_t i) { return keys[i]; },
-      [=](size_t i, float* row) {
-        records[i] = {row, shards[shard_of(keys[i])].width};
-      });
+      [=](size_t i, float* row) { records[i] = {row, shards[shard_of(keys[i])].width}; });
   std::vector<size_t> fresh;
   for (size_t i = 0; i < keys.size(); ++i) {
     // An earlier term may have made it.

@@ -56,7 +56,7 @@ fs::path private_folder(const std::string& name) try {
     throw std::system_error(error, std::generic_category(), path.string());
   }
   const Descriptor folder(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-  struct stat facts {};
+  struct stat facts{};
   if (fstat(folder.number(), &facts) != 0 || facts.st_uid != geteuid() ||
       fchmod(folder.number(), S_IRWXU) != 0) {
     throw BadInput("{} cannot be made private to you; set PODEMU_HOME to a folder of your own",

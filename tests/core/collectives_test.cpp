@@ -168,22 +168,14 @@ TEST_CASE("groups and sizes that cannot be are refused") {
   ProgramBuilder builder(4);
   const Value x = builder.parameter({DType::F32, {6}});
   const Groups uneven{{{0}}, {{1}, {2}, {3}}};
-  CHECK(mentions(complaint_of([&] {
-                   all_reduce(x, {{{0}, {1}}});
-                 }),
+  CHECK(mentions(complaint_of([&] { all_reduce(x, {{{0}, {1}}}); }),
                  "each of the chips 0 to 3 once"));
   CHECK(mentions(complaint_of([&] { all_gather(x, uneven); }), "1 and 3 chips"));
-  CHECK(mentions(complaint_of([&] {
-                   all_gather_v(x, whole_slice(4), {1, 2, 3});
-                 }),
+  CHECK(mentions(complaint_of([&] { all_gather_v(x, whole_slice(4), {1, 2, 3}); }),
                  "each of a group's 4 chips"));
-  CHECK(mentions(complaint_of([&] {
-                   reduce_scatter_v(x, whole_slice(4), {1, 2, 3, 4});
-                 }),
+  CHECK(mentions(complaint_of([&] { reduce_scatter_v(x, whole_slice(4), {1, 2, 3, 4}); }),
                  "10 rows"));
-  CHECK(mentions(complaint_of([&] {
-                   all_to_all_v(x, {{{0}, {1}, 3}, {{0}, {1}, 3}});
-                 }),
+  CHECK(mentions(complaint_of([&] { all_to_all_v(x, {{{0}, {1}, 3}, {{0}, {1}, 3}}); }),
                  "at most once"));
   CHECK(mentions(complaint_of([&] { all_to_all_v(x, {{{0}, {4}, 6}}); }), "chips 0 to 3"));
 }

@@ -377,14 +377,10 @@ TEST_CASE("misused tables and bags are refused with the cause") {
   BagWriter writer(embeddings.layout());
   CHECK(mentions(complaint_of([&] { writer.add(std::vector<int64_t>(17)); }), "room for 16 ids"));
   CHECK(mentions(complaint_of([&] { writer.finish(); }), "a bag for each table and sample"));
-  CHECK(mentions(complaint_of([] {
-                   TableLayout({.tables = {{"a"}, {"a"}}}, 1);
-                 }),
+  CHECK(mentions(complaint_of([] { TableLayout({.tables = {{"a"}, {"a"}}}, 1); }),
                  "a name of its own"));
-  CHECK(mentions(complaint_of([] {
-                   TableLayout({.samples = 1 << 30, .tables = {{"a", 1, 2}}}, 1);
-                 }),
-                 "2^31"));
+  CHECK(mentions(
+      complaint_of([] { TableLayout({.samples = 1 << 30, .tables = {{"a", 1, 2}}}, 1); }), "2^31"));
 }
 
 }  // namespace podemu::test

@@ -36,10 +36,7 @@ std::map<std::string, Rule> rules() {
          return transpose(reshape(x, {2, 3, 4}), {2, 0, 1}) *
                 broadcast(reshape(slice(y, {1, 0}, {4, 6}, {2, 2}), {2, 3}), {4, 2, 3}, {1, 2});
        }},
-      {"concatenate",
-       [](V x, V y) {
-         return concatenate({x, y, x}, 1);
-       }},
+      {"concatenate", [](V x, V y) { return concatenate({x, y, x}, 1); }},
       {"windows",
        [](V x, V y) {
          const Value one = index_constant(x, {}, {1});
@@ -51,10 +48,7 @@ std::map<std::string, Rule> rules() {
                             gather(y, index_constant(x, {3}, {7, 0, 0})));
        }},
       {"reductions", [](V x, V y) { return sum(x * y, {0}) * reduce(Function::Maximum, y, {0}); }},
-      {"matmul",
-       [](V x, V y) {
-         return matmul(x, transpose(y, {1, 0}));
-       }},
+      {"matmul", [](V x, V y) { return matmul(x, transpose(y, {1, 0})); }},
       {"general dot",
        [](V x, V y) {
          return dot(reshape(x, {2, 3, 2, 2}), reshape(y, {2, 2, 2, 3}), {{1, 3}, {3, 0}, {2}, {1}});
@@ -69,13 +63,8 @@ std::map<std::string, Rule> rules() {
                              {3, 2});
        }},
       {"all-to-all-v",
-       [](V x, V y) {
-         return all_to_all_v(x * y, {{{0}, {1}, 1}, {{0}, {2}, 3}, {{3}, {1}, 2}});
-       }},
-      {"permute",
-       [](V x, V y) {
-         return permute(x, {{{0}, {1}}, {{1}, {3}}}) * y;
-       }},
+       [](V x, V y) { return all_to_all_v(x * y, {{{0}, {1}, 1}, {{0}, {2}, 3}, {{3}, {1}, 2}}); }},
+      {"permute", [](V x, V y) { return permute(x, {{{0}, {1}}, {{1}, {3}}}) * y; }},
   };
 }
 

@@ -20,9 +20,7 @@ Tensor f32_bits(const std::vector<uint32_t>& bits) {
 
 Numbers product_of(const Tensor& left, const Tensor& right, Precision precision) {
   return run_on_chip({left, right},
-                     [&](const auto& in) {
-                       return matmul(in[0], in[1], {DType::F32, precision});
-                     })
+                     [&](const auto& in) { return matmul(in[0], in[1], {DType::F32, precision}); })
       .values();
 }
 

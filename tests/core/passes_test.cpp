@@ -116,17 +116,13 @@ TEST_CASE("a large elementwise op runs at HBM's speed, and a small temporary sta
 TEST_CASE("the builder refuses what does not fit, and says why") {
   ProgramBuilder builder(4);
   const Value x = builder.parameter({DType::F32, {2, 3}});
-  CHECK(mentions(complaint_of([&] {
-                   x + transpose(x, {1, 0});
-                 }),
+  CHECK(mentions(complaint_of([&] { x + transpose(x, {1, 0}); }),
                  "f32[2,3] where f32[3,2] is needed"));
   CHECK(mentions(complaint_of([&] { matmul(x, x); }), "dot: dimensions [1] of f32[2,3]"));
   CHECK(mentions(complaint_of([&] { sum(x, {2}); }), "not distinct dimensions"));
   CHECK(mentions(complaint_of([&] { reshape(x, {5}); }), "number of elements"));
   CHECK(mentions(complaint_of([&] { convert(x, DType::S32) * 0.5; }), "not a value of s32"));
-  CHECK(mentions(complaint_of([&] {
-                   all_reduce(x, {{{0}, {1}}, {{1}, {2}}});
-                 }),
+  CHECK(mentions(complaint_of([&] { all_reduce(x, {{{0}, {1}}, {{1}, {2}}}); }),
                  "each of the chips 0 to 3 once"));
   CHECK(mentions(complaint_of([&] { reduce_scatter(x, kAll); }), "does not divide among 4 chips"));
   CHECK(mentions(complaint_of([&] { builder.update(x, sum(x, {0})); }), "cannot be f32[3]"));

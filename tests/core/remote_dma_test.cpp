@@ -171,10 +171,9 @@ TEST_CASE("a read that no semaphore orders is an error") {
       complaint_about([](V x, S a, S /*b*/) { x.builder->output(remote_dma(x, kForward, a)); }),
       "nothing waits"));
   CHECK(mentions(complaint_about([](V /*x*/, S a, S /*b*/) { a.wait(); }), "wait for ever"));
-  CHECK(mentions(complaint_about([](V x, S a, S /*b*/) {
-                   remote_dma(x, {{{0}, {1}}, {{2}, {1}}}, a);
-                 }),
-                 "twice a target"));
+  CHECK(mentions(
+      complaint_about([](V x, S a, S /*b*/) { remote_dma(x, {{{0}, {1}}, {{2}, {1}}}, a); }),
+      "twice a target"));
 
   // One count orders the first of two DMAs only if both come from the same chip.
   const auto first_of_two = [](const Groups& second) {

@@ -1,9 +1,10 @@
 #!/bin/sh
-# Cross-builds against Debian's arm64 libraries, and runs jobs and tests under qemu-user.
+# Cross-builds against Debian's arm64 libraries, and runs jobs and tests under qemu-user. It
+# needs GCC 16 as aarch64-linux-gnu-g++.
 # shellcheck source=tests/packages/common.sh
 . "$(dirname "$0")/common.sh"
 
-"$repo/scripts/install-packages" g++-aarch64-linux-gnu qemu-user-static mmdebstrap
+"$repo/scripts/install-packages" qemu-user-static mmdebstrap
 
 sysroot="$work/arm64-sysroot"
 if ! [ -d "$sysroot" ]; then

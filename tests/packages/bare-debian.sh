@@ -6,7 +6,7 @@
 
 "$repo/scripts/install-packages" debootstrap
 
-# inside ROOT SCRIPT. Its mounts and processes end with it. It shares the cache in CCACHE_DIR, if set.
+# inside ROOT SCRIPT. Its mounts and processes end with it.
 inside() {
   # shellcheck disable=SC2016
   unshare --mount --pid --fork --kill-child sh -euc '
@@ -14,9 +14,8 @@ inside() {
     mount -t proc proc "$1/proc"
     mount --rbind /dev "$1/dev"
     mount --rbind /sys "$1/sys"
-    [ -z "${CCACHE_DIR:-}" ] || mount --bind -o X-mount.mkdir "$CCACHE_DIR" "$1/root/.cache/ccache"
-    exec chroot "$1" env -i HOME=/root PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive \
-      CCACHE_BASEDIR=/podemu CCACHE_COMPILERCHECK=content sh -euxc "$2"' sh "$@"
+    exec chroot "$1" env -i HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin \
+      DEBIAN_FRONTEND=noninteractive sh -euxc "$2"' sh "$@"
 }
 
 debootstrap --variant=minbase --include=make bookworm builder
@@ -25,7 +24,7 @@ cp -a builder user
 
 mkdir builder/podemu
 git -C "$repo" ls-files -z | tar -C "$repo" --null -T - -c | tar -C builder/podemu -x
-inside "$scratch/builder" "cd /podemu; make demo; make deb"
+inside "$scratch/builder" "cd /podemu; scripts/install-toolchain; make demo; make deb"
 [ -n "${SKIP_TESTS:-}" ] || inside "$scratch/builder" "cd /podemu; make test"
 
 cp builder/podemu/build/packages/*.deb user
@@ -34,7 +33,8 @@ inside "$scratch/user" "apt-get update -qq; $install /podemu_*.deb"
 packaged() { inside "$scratch/user" "podemu $*"; }
 agrees true "$transformer" packaged
 
-inside "$scratch/user" "$install /libpodemu-dev_*.deb cmake
+cp -r "$repo/scripts" user
+inside "$scratch/user" "/scripts/install-toolchain; $install /libpodemu-dev_*.deb
   cmake -S /usr/share/podemu/examples -B /examples
   cmake --build /examples
   mpirun --oversubscribe --allow-run-as-root -n 8 /examples/regression"

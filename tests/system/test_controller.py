@@ -70,7 +70,7 @@ def test_several_jobs_need_a_name(session):
     assert "--job NAME" in session.run("podctl fail link:0,0,0:+x", status=2).stderr
     session.run("podctl fail link:0,0,0:+x --job b")
     assert {job["name"]: len(job["faults"]) for job in session.jobs()} == {"a": 0, "b": 1}
-    for name, job in zip("ab", jobs):
+    for name, job in zip("ab", jobs, strict=True):
         session.run(f"podctl cancel {name}")
         assert job.wait() == 0
 

@@ -52,7 +52,7 @@ def test_a_rewiring_from_a_file_leaves_other_jobs_alone(session, serve):
     before = session.json("podctl pod")["switches"]
     session.run(f"podctl rewire --job turned --wiring {wiring}")
     pod.until("turned", lambda job: job["slice"] == "4x4x8-custom")
-    for old, new in zip(before, session.json("podctl pod")["switches"]):
+    for old, new in zip(before, session.json("podctl pod")["switches"], strict=True):
         assert old["cross_connects"][:2] == new["cross_connects"][:2]
         assert (old == new) == old["name"].startswith("z")
     assert "cannot be rewired" in session.run("podctl rewire 4x4x4 --job turned", status=2).stderr

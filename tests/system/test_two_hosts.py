@@ -21,7 +21,7 @@ def test_training_with_faults_matches_one_process(session):
     healthy = f"{SMALL} --mesh data=2,fsdp=2,tensor=2 --steps 3"
     faulty = f"{healthy} --fault link:0,0,0:+z@t=180us --fault link:0,1,1:+x@step=2"
     reports = [on_two_hosts(session, flags)[0] for flags in (healthy, faulty)]
-    for flags, report in zip((healthy, faulty), reports):
+    for flags, report in zip((healthy, faulty), reports, strict=True):
         assert outcome(report) == outcome(session.json(f"podemu run {flags} --processes 1"))
         assert timing(report) == timing(session.json(f"podemu predict {flags}"))
     assert reports[1]["digest"] == reports[0]["digest"]

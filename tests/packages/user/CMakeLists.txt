@@ -1,5 +1,5 @@
 # A user's project, which checks that podemu leaves it as it was.
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(user LANGUAGES CXX)
 
 # Names that a project may well have taken.
