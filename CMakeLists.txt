@@ -35,6 +35,9 @@ add_compile_options(-ffp-contract=off)
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers
                     $<$<BOOL:${PODEMU_WARNINGS_AS_ERRORS}>:-Werror>)
 
+# Not every toolchain does this unasked, and each library costs every chip process time to load.
+add_link_options(LINKER:--as-needed)
+
 include(cmake/libraries.cmake)
 include(cmake/headers.cmake)
 include(cmake/protoc.cmake)
