@@ -13,8 +13,6 @@ DAEMON_PACKAGES = openssh-server slurmctld slurmd slurm-client
 LINT_PACKAGES = clang-format-22 clang-tidy-22 shellcheck git
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h' '*.cu')
-# Those in a folder named cuda need the toolkit's headers.
-TIDIED = $(filter-out $(if $(shell command -v nvcc),,$(wildcard */cuda/* */*/cuda/*)),$(filter %.cpp,$(SOURCES)))
 TOOLS = $(BUILD)/lint-tools
 PEERS = $(BUILD)/peers
 
@@ -85,7 +83,8 @@ lint: configure lint-tools
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/mypy --strict --ignore-missing-imports bench
-	@printf '%s\n' $(TIDIED) | xargs -P $(JOBS) -n 1 clang-tidy-22 -p $(BUILD) --quiet
+	@jq -r '.[].file' $(BUILD)/compile_commands.json | grep -F $(addprefix -e /,$(filter %.cpp,$(SOURCES))) | \
+	  xargs -d '\n' -P $(JOBS) -n 1 clang-tidy-22 -p $(BUILD) --quiet
 
 format: lint-tools
 	@clang-format-22 -i $(SOURCES)
