@@ -1,6 +1,7 @@
 """The peer of `podemu run transformer`: the same model with FSDP on JAX's CPU devices.
 
-Usage: jax_transformer.py DEVICES WIDTH BATCH TYPE STEPS. Prints the median seconds of a step.
+Usage: jax_transformer.py DEVICES WIDTH BATCH TYPE STEPS [FOLDER]. Prints the median seconds of a
+step, and leaves its HLO in the folder.
 """
 
 import statistics
@@ -75,6 +76,9 @@ def main() -> None:
     state = jax.device_put(jax.tree.map(np.copy, (weights, zeros, zeros)), SHARDED)
     tokens = jax.device_put(random.integers(0, VOCAB, (BATCH, SEQ + 1)), SHARDED)
     step = jax.jit(train, donate_argnums=0, out_shardings=SHARDED)
+    if len(sys.argv) > 6:
+        dump = {"xla_dump_to": sys.argv[6], "xla_dump_hlo_pass_re": "spmd-partitioning"}
+        step.lower(state, tokens, 1.0).compile(compiler_options=dump)
     seconds = []
     for number in range(1, STEPS + 2):
         started = time.perf_counter()

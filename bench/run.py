@@ -8,6 +8,7 @@ from pathlib import Path
 import controller
 import embeddings
 import fabric
+import hlo
 from common import BIN, ROUNDS, peer_seconds, podemu, verdict
 
 SLICES = {8: "2x2x2", 64: "4x4x4"}
@@ -105,7 +106,7 @@ def whole_commands() -> None:
 
 if __name__ == "__main__":
     goals = [matmul(), transformer(), waiting(), fabric.goals(), controller.goals()]
-    goals.append(embeddings.goals())
+    goals += [embeddings.goals(), hlo.goals()]
     against_jax()
     against_mpi()
     whole_commands()

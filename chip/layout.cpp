@@ -1,5 +1,7 @@
 #include "chip/layout.h"
 
+#include <ranges>
+
 namespace podemu {
 
 Layout Layout::dense(const Dims& dims) {
@@ -14,10 +16,13 @@ Layout Layout::dense(const Dims& dims) {
 
 int64_t Layout::distinct_elements() const {
   int64_t distinct = 1;
-  for (size_t dim = 0; dim < dims.size(); ++dim) {
-    if (strides[dim] != 0 || dims[dim] == 0) distinct *= dims[dim];
+  int64_t span = 1;
+  for (const auto [size, stride] : std::views::zip(dims, strides)) {
+    if (size == 0) return 0;
+    if (stride != 0) distinct *= size;
+    span += (size - 1) * std::abs(stride);
   }
-  return distinct;
+  return std::min(distinct, span);
 }
 
 bool Layout::is_dense() const { return offset == 0 && collapsed().strides == Dims{1}; }

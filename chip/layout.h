@@ -19,7 +19,7 @@ struct Layout {
   static Layout dense(const Dims& dims);
 
   int64_t elements() const { return product(dims); }
-  // Elements that are not repeats made by a broadcast.
+  // Elements that are not repeats made by a broadcast, or by windows that overlap.
   int64_t distinct_elements() const;
   // Whether the elements lie one after another, in order, from the start of the buffer.
   bool is_dense() const;

@@ -6,6 +6,8 @@
 #include <functional>
 #include <numeric>
 
+#include "base/errors.h"
+
 namespace podemu {
 
 int64_t product(const Dims& sizes) {
@@ -41,6 +43,20 @@ std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(d
 
 std::string to_string(const Shape& shape) {
   return std::string(name(shape.type)) + to_string(shape.dims);
+}
+
+// Far beyond any HBM, yet small enough that sums of sizes cannot overflow.
+void require_sane(const Shape& shape) {
+  constexpr double kMostElements = 0x1p46;
+  double elements = 1;
+  for (const int64_t size : shape.dims) {
+    if (size < 0) throw BadInput("the shape {} has a negative size", to_string(shape));
+    elements *= static_cast<double>(std::max<int64_t>(size, 1));
+  }
+  if (elements > kMostElements) {
+    throw BadInput("an array of shape {} is far beyond a chip's HBM; use smaller sizes",
+                   to_string(shape));
+  }
 }
 
 }  // namespace podemu

@@ -33,6 +33,9 @@ struct Shape {
   void serialize(auto& archive) { archive(type, dims); }
 };
 
+// Throws BadInput if a size is negative, or it is too large to count with.
+void require_sane(const Shape& shape);
+
 std::string to_string(const Shape& shape);  // bf16[8,128]
 
 }  // namespace podemu

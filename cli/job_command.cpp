@@ -154,7 +154,9 @@ JobOptions JobCommand::job_options(const Topology& topology) const {
 }
 
 std::deque<Job> JobCommand::make_jobs(const CLI::App& command) const {
-  const Topology topology = fabric_.topology();
+  FabricFlags fabric = fabric_;
+  if (command.count("--slice") == 0) fabric.slice = workload_.own_slice().value_or(fabric.slice);
+  const Topology topology = fabric.topology();
   JobOptions options = job_options(topology);
   workload_.require_choice_of(options.algorithm);
   options.rebuild = [&, precision = options.precision,
@@ -185,7 +187,7 @@ RunOptions JobCommand::run_options(const CLI::App& command) const {
       .repair_timeout = host_duration<milliseconds>("--repair-timeout", repair_timeout_),
       .priority = priority_,
       .mxu = mxu_options(),
-      .spec = {{"workload", lowercase(workload_.given_name())}}};
+      .spec = {{"workload", workload_.given_name()}}};
   for (const CLI::Option* option : command.get_options()) {
     if (option->get_lnames().empty()) continue;
     for (const std::string& value : option->results())

@@ -17,7 +17,8 @@ constexpr const char* kMatmul = "matmul";
 constexpr const char* kTransformer = "transformer";
 constexpr const char* kDlrm = DlrmFlags::kGroup;
 constexpr const char* kTraining = "transformer and dlrm";
-constexpr std::array kGroups{kCollectives, kMatmul, kTransformer, kDlrm, kTraining};
+constexpr const char* kHlo = "HLO files";
+constexpr std::array kGroups{kHlo, kCollectives, kMatmul, kTransformer, kDlrm, kTraining};
 constexpr std::array kWorkloads{"transformer", "dlrm",           "matmul",     "all-reduce",
                                 "all-gather",  "reduce-scatter", "all-to-all", "permute"};
 
@@ -27,10 +28,12 @@ constexpr int64_t kMostLayers = 1024;
 }  // namespace
 
 void WorkloadFlags::add_to(CLI::App& command) {
-  command.add_option("WORKLOAD", name_, "What to run, or a job file")
-      ->type_name(fmt::format("{}|FILE.yaml", fmt::join(kWorkloads, "|")))
+  command.add_option("WORKLOAD", name_, "What to run: a name, XLA's HLO text, or a job file")
+      ->type_name(fmt::format("{}|FILE.hlo|FILE.yaml", fmt::join(kWorkloads, "|")))
       ->required()
-      ->transform([](const std::string& name) { return is_yaml(name) ? name : lowercase(name); });
+      ->transform([](const std::string& name) {
+        return is_yaml(name) || is_hlo(name) ? name : lowercase(name);
+      });
   command.add_option("--seed", seed_, "Of the generated data and first weights")
       ->type_name("N")
       ->capture_default_str();
@@ -72,10 +75,29 @@ void WorkloadFlags::add_to(CLI::App& command) {
                                    "Adam's (0.4 / d-model, at most 0.01; for dlrm's MLPs 0.005)")
       ->group(kTraining);
   dlrm_.add_to(command);
+  command
+      .add_option("--input", hlo_.inputs,
+                  "A .npy or safetensors file of the next arguments; repeatable")
+      ->type_name("FILE")
+      ->allow_extra_args(false)
+      ->take_all()
+      ->group(kHlo);
+  command.add_option("--output", hlo_.output, "Write result i as DIR/i.npy")
+      ->type_name("DIR")
+      ->take_last()
+      ->group(kHlo);
 }
 
 int64_t WorkloadFlags::default_steps() const {
   return name_ == kTransformer || name_ == kDlrm ? 10 : 1;
+}
+
+const hlo::Module& WorkloadFlags::module() const {
+  return module_ ? *module_ : module_.emplace(hlo::Module::read(name_));
+}
+
+std::optional<std::string> WorkloadFlags::own_slice() const {
+  return is_hlo(name_) ? std::optional(usual_slice(module())) : std::nullopt;
 }
 
 void WorkloadFlags::require_only(const CLI::App& command, const std::string& group) const {
@@ -85,7 +107,7 @@ void WorkloadFlags::require_only(const CLI::App& command, const std::string& gro
     if (option->count() > 0 && owner != group && !is_shared &&
         std::ranges::count(kGroups, owner) > 0) {
       throw BadInput("{} is a flag of {}, not of {}; leave it out", option->get_name(),
-                     lowercase(owner), name_);
+                     owner == kHlo ? owner : lowercase(owner), name_);
     }
   }
 }
@@ -105,6 +127,12 @@ std::vector<Workload> WorkloadFlags::build(const CLI::App& command, const Topolo
   const DType product_type =
       parse_dtype(dtype_.value_or(precision == Precision::Default ? "bf16" : "f32"));
 
+  if (is_hlo(name_)) {
+    require_only(command, kHlo);
+    if (collective_.mesh || dtype_)
+      throw BadInput("an HLO file has its own mesh and types; leave out --mesh and --dtype");
+    return {hlo_workload(topology, module(), hlo_, *seed)};
+  }
   if (name_ == kTransformer) {
     require_only(command, kTransformer);
     TransformerConfig config = transformer_;
@@ -135,7 +163,9 @@ std::vector<Workload> WorkloadFlags::build(const CLI::App& command, const Topolo
     require_only(command, kCollectives);
     return collective_.build(*kind, topology, dtype_, *seed);
   }
-  throw BadInput("'{}' is not a workload; use one of {}", name_, fmt::join(kWorkloads, ", "));
+  throw BadInput(
+      "'{}' is not a workload; use one of {}, or a file that ends in .hlo, .txt or .yaml", name_,
+      fmt::join(kWorkloads, ", "));
 }
 
 }  // namespace podemu

@@ -7,6 +7,7 @@
 
 #include "cli/collective_flags.h"
 #include "cli/dlrm_flags.h"
+#include "runtime/workloads/hlo/hlo_workload.h"
 #include "runtime/workloads/matmul.h"
 #include "runtime/workloads/transformer_config.h"
 
@@ -22,6 +23,8 @@ class WorkloadFlags {
                               Precision precision) const;
   const std::string& given_name() const { return name_; }
   int64_t default_steps() const;
+  // None, unless the workload is for a certain number of chips.
+  std::optional<std::string> own_slice() const;
   bool is_range() const { return collective_.is_range(); }
   // Throws BadInput if the workload is one collective, and that cannot use this algorithm.
   void require_choice_of(Algorithm algorithm) const;
@@ -29,12 +32,16 @@ class WorkloadFlags {
  private:
   void require_only(const CLI::App& command, const std::string& group) const;
 
+  const hlo::Module& module() const;
+
   std::string name_;
   std::string seed_ = "0";
   std::optional<std::string> dtype_;
   CollectiveFlags collective_;
   DlrmFlags dlrm_;
   MatmulConfig matmul_;
+  HloConfig hlo_;
+  mutable std::optional<hlo::Module> module_;
   int64_t batch_ = 0;
   double learning_rate_ = 0;
   TransformerConfig transformer_;

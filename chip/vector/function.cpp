@@ -1,7 +1,9 @@
 #include "chip/vector/function.h"
 
+#include <algorithm>
 #include <array>
 #include <limits>
+#include <utility>
 
 #include "base/errors.h"
 
@@ -18,6 +20,7 @@ constexpr unsigned kAny = kNumbers | kPred;
 // Assumed: a transcendental takes four ALU slots, and a division two more for its refinement.
 constexpr int64_t kTranscendental = 4;
 constexpr int64_t kDivision = 6;
+constexpr int64_t kSeries = 16;  // Assumed, for a function that is a polynomial of some kind.
 
 struct Facts {
   std::string_view name;
@@ -26,7 +29,7 @@ struct Facts {
   int64_t alu_operations = 1;
 };
 
-constexpr std::array<Facts, static_cast<size_t>(Function::Select) + 1> kFunctions{{
+constexpr std::array<Facts, std::to_underlying(Function::CountLeadingZeros) + 1> kFunctions{{
     {"convert", 1, kAny},
     {"bitcast-convert", 1, kNumbers, 0},
     {"negate", 1, kNumbers},
@@ -56,6 +59,26 @@ constexpr std::array<Facts, static_cast<size_t>(Function::Select) + 1> kFunction
     {"less", 2, kAny},
     {"less-equal", 2, kAny},
     {"select", 3, kAny},
+    {"round-nearest-even", 1, kFloats},
+    {"exponential-minus-one", 1, kFloats, kSeries},
+    {"log-plus-one", 1, kFloats, kSeries},
+    {"sine", 1, kFloats, kSeries},
+    {"cosine", 1, kFloats, kSeries},
+    {"erf", 1, kFloats, kSeries},
+    {"tan", 1, kFloats, kSeries},
+    {"cbrt", 1, kFloats, kSeries},
+    {"asin", 1, kFloats, kSeries},
+    {"acos", 1, kFloats, kSeries},
+    {"sinh", 1, kFloats, kSeries},
+    {"cosh", 1, kFloats, kSeries},
+    {"asinh", 1, kFloats, kSeries},
+    {"acosh", 1, kFloats, kSeries},
+    {"atanh", 1, kFloats, kSeries},
+    {"atan2", 2, kFloats, kSeries + kDivision},
+    {"power", 2, kNumbers, kSeries},
+    {"shift-right-arithmetic", 2, kIntegers},
+    {"popcnt", 1, kIntegers},
+    {"count-leading-zeros", 1, kIntegers},
 }};
 
 const Facts& facts(Function function) { return kFunctions[static_cast<size_t>(function)]; }
@@ -63,6 +86,12 @@ const Facts& facts(Function function) { return kFunctions[static_cast<size_t>(fu
 }  // namespace
 
 std::string_view name(Function function) { return facts(function).name; }
+
+std::optional<Function> function_named(std::string_view text) {
+  const auto* found = std::ranges::find(kFunctions, text, &Facts::name);
+  if (found == kFunctions.end()) return std::nullopt;
+  return static_cast<Function>(found - kFunctions.begin());
+}
 
 int arity(Function function) { return facts(function).arity; }
 

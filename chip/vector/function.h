@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "chip/dtype.h"
@@ -38,9 +39,31 @@ enum class Function : uint8_t {
   Less,
   LessEqual,
   Select,
+  // Checkpoints hash these numbers, so new ones go at the end.
+  RoundNearestEven,
+  Expm1,
+  Log1p,
+  Sine,
+  Cosine,
+  Erf,
+  Tan,
+  Cbrt,
+  Asin,
+  Acos,
+  Sinh,
+  Cosh,
+  Asinh,
+  Acosh,
+  Atanh,
+  Atan2,
+  Power,
+  ShiftRightArithmetic,
+  PopulationCount,
+  CountLeadingZeros,
 };
 
 std::string_view name(Function function);
+std::optional<Function> function_named(std::string_view text);
 int arity(Function function);
 bool is_defined_on(Function function, DType type);
 bool is_comparison(Function function);

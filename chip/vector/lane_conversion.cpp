@@ -1,8 +1,6 @@
 // Highway compiles this file once for each instruction set, by including it again.
 #include "chip/vector/lanes.h"
 
-#include <algorithm>
-#include <bit>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
@@ -14,26 +12,32 @@
 HWY_BEFORE_NAMESPACE();
 namespace podemu::HWY_NAMESPACE {
 
-// Truncates and saturates. NaN gives the largest value, as on a v4.
-template <class Integer>
-Lane saturate(float x) {
-  using Limits = std::numeric_limits<Integer>;
-  if (!(x < static_cast<float>(Limits::max()))) return Limits::max();
-  return static_cast<int64_t>(std::max(x, static_cast<float>(Limits::min())));
-}
-
-template <class Integer>
-void floats_to_integers(Lane* result, const LaneOperand* operands, int64_t count) {
-  const LaneOperand operand = operands[0];
-  for (int64_t i = 0; i < count; ++i) {
-    result[i] = saturate<Integer>(std::bit_cast<float>(operand.lanes[i & operand.index_mask]));
-  }
-}
-
 HWY_INLINE Floats unsigned_to_float(Bits x) {
   const Floats high = hn::ConvertTo(Tag<float>(), as<int32_t>(hn::ShiftRight<16>(x)));
   const Floats low = hn::ConvertTo(Tag<float>(), as<int32_t>(hn::And(x, splat(0xffffU))));
   return hn::Add(hn::Mul(high, splat(65536.0F)), low);
+}
+
+// Adding a power of two whose last place is that of the f16 does the rounding.
+HWY_INLINE Floats round_to_f16(Floats x) {
+  const Floats power = as<float>(hn::And(as<uint32_t>(x), splat(0x7f800000U)));
+  const Floats shift =
+      hn::Mul(hn::Min(hn::Max(power, splat(0x1p-14F)), splat(0x1p16F)), splat(0x1p13F));
+  const Floats rounded = hn::Sub(hn::Add(hn::Abs(x), shift), shift);
+  return hn::CopySign(hn::IfThenElse(hn::Ge(rounded, splat(0x1p16F)),
+                                     splat(std::numeric_limits<float>::infinity()), rounded),
+                      x);
+}
+
+// As `converted` does.
+template <class Integer>
+LaneMap saturating() {
+  return over<float>([](Floats a) HWY_ATTR {
+    using Limits = std::numeric_limits<Integer>;
+    const auto fits = hn::RebindMask(Tag<int32_t>(), hn::Lt(a, splat<float>(Limits::max())));
+    const auto whole = hn::ConvertTo(Tag<int32_t>(), hn::Max(a, splat<float>(Limits::min())));
+    return hn::IfThenElse(fits, whole, splat<int32_t>(Limits::max()));
+  });
 }
 
 LaneMap find_conversion(DType from, DType to) {
@@ -45,26 +49,18 @@ LaneMap find_conversion(DType from, DType to) {
   if (is_float(from) == is_float(to)) return nullptr;
   if (from == DType::U32)
     return over<uint32_t>([](Bits a) HWY_ATTR { return unsigned_to_float(a); });
-  switch (to) {
-    case DType::S8:
-      return floats_to_integers<int8_t>;
-    case DType::S16:
-      return floats_to_integers<int16_t>;
-    case DType::S32:
-      return floats_to_integers<int32_t>;
-    case DType::U8:
-      return floats_to_integers<uint8_t>;
-    case DType::U16:
-      return floats_to_integers<uint16_t>;
-    case DType::U32:
-      return floats_to_integers<uint32_t>;
-    default:
-      return over<int32_t>([](auto a) HWY_ATTR { return hn::ConvertTo(Tag<float>(), a); });
-  }
+  if (is_float(to))
+    return over<int32_t>([](auto a) HWY_ATTR { return hn::ConvertTo(Tag<float>(), a); });
+  if (to == DType::U32) return plain_conversion(from, to);
+  if (to == DType::S32) return saturating<int32_t>();
+  if (is_signed_integer(to)) return to == DType::S8 ? saturating<int8_t>() : saturating<int16_t>();
+  return to == DType::U8 ? saturating<uint8_t>() : saturating<uint16_t>();
 }
 
 LaneMap find_bitcast(DType from, DType to) {
   if (from == to) return nullptr;
+  if (from == DType::F16) return over<float>([](Floats a) HWY_ATTR { return bits_of_f16(a); });
+  if (to == DType::F16) return over<uint32_t>([](Bits a) HWY_ATTR { return f16_of_bits(a); });
   if (from == DType::BF16)
     return over<uint32_t>([](Bits a) HWY_ATTR { return hn::ShiftRight<16>(a); });
   if (to == DType::BF16)
@@ -86,6 +82,8 @@ LaneMap find_narrower(DType type) {
       return over<uint32_t>([](Bits a) HWY_ATTR { return hn::And(a, splat(0xffU)); });
     case DType::U16:
       return over<uint32_t>([](Bits a) HWY_ATTR { return hn::And(a, splat(0xffffU)); });
+    case DType::F16:
+      return over<float>([](Floats a) HWY_ATTR { return round_to_f16(a); });
     case DType::BF16:
       return over<uint32_t>([](Bits a) HWY_ATTR { return round_to_bf16(a); });
     default:
@@ -99,7 +97,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace podemu {
 
-LaneMap lane_conversion(DType from, DType to) { return PODEMU_DISPATCH(find_conversion)(from, to); }
+LaneMap lane_conversion(DType from, DType to) {
+  if (!is_wide(from) && !is_wide(to)) return PODEMU_DISPATCH(find_conversion)(from, to);
+  return from == to ? nullptr : plain_conversion(from, to);
+}
 LaneMap lane_bitcast(DType from, DType to) { return PODEMU_DISPATCH(find_bitcast)(from, to); }
 LaneMap lane_narrower(DType type) { return PODEMU_DISPATCH(find_narrower)(type); }
 

@@ -69,7 +69,7 @@ namespace podemu {
 
 LaneMap bf16_pair_map(Function reducer) { return PODEMU_DISPATCH(find_pair_map)(reducer); }
 RowsLoop lane_reducer(Function reducer, DType type) {
-  return PODEMU_DISPATCH(find_reducer)(reducer, type);
+  return is_wide(type) ? wide_reducer(reducer, type) : PODEMU_DISPATCH(find_reducer)(reducer, type);
 }
 
 }  // namespace podemu

@@ -30,14 +30,23 @@ void widen(Lane* lanes, const std::byte* memory, int64_t count) {
   for (; i < count; ++i) lanes[i] = static_cast<uint32_t>(int32_t{elements[i]}) << kShift;
 }
 
-template <class Stored, int kShift, bool kRounds = false>
+void load_f16(Lane* lanes, const std::byte* memory, int64_t count) {
+  widen<uint16_t, 0>(lanes, memory, count);
+  const LaneOperand bits{lanes};
+  over<uint32_t>([](Bits a) HWY_ATTR { return f16_of_bits(a); })(lanes, &bits, count);
+}
+
+enum class Before : uint8_t { Nothing, RoundToBf16, EncodeF16 };
+
+template <class Stored, int kShift, Before kBefore = Before::Nothing>
 void pack(std::byte* memory, const Lane* lanes, int64_t count) {
   const hn::Rebind<Stored, Words> stored;
   const auto step = static_cast<int64_t>(hn::Lanes(stored));
   auto* elements = reinterpret_cast<Stored*>(memory);
   const auto at = [&](int64_t index) HWY_ATTR {
     const Bits bits = hn::LoadU(Tag<uint32_t>(), lanes + index);
-    return kRounds ? round_to_bf16(bits) : bits;
+    if constexpr (kBefore == Before::EncodeF16) return bits_of_f16(as<float>(bits));
+    return kBefore == Before::RoundToBf16 ? round_to_bf16(bits) : bits;
   };
   int64_t i = 0;
 #if HWY_TARGET != HWY_SCALAR
@@ -62,12 +71,14 @@ void pack(std::byte* memory, const Lane* lanes, int64_t count) {
   }
 }
 
+template <int kLanes>
 void load_words(Lane* lanes, const std::byte* memory, int64_t count) {
-  std::memcpy(lanes, memory, count * sizeof(Lane));
+  std::memcpy(lanes, memory, count * kLanes * sizeof(Lane));
 }
 
+template <int kLanes>
 void store_words(std::byte* memory, const Lane* lanes, int64_t count) {
-  std::memcpy(memory, lanes, count * sizeof(Lane));
+  std::memcpy(memory, lanes, count * kLanes * sizeof(Lane));
 }
 
 void fill(Lane* lanes, Lane first, Lane step, int64_t count) {
@@ -110,14 +121,17 @@ Movers movers(DType type) {
       return kMovers<uint16_t>;
     case DType::BF16:
       return kMovers<uint16_t, 16>;
+    case DType::F16:
+      return {load_f16, pack<uint16_t, 0, Before::EncodeF16>};
     default:
-      return {load_words, store_words};
+      return is_wide(type) ? Movers{load_words<2>, store_words<2>}
+                           : Movers{load_words<1>, store_words<1>};
   }
 }
 
 LaneLoader find_loader(DType type) { return movers(type).load; }
 LaneStorer find_storer(DType type) { return movers(type).store; }
-LaneStorer find_rounding_storer() { return pack<uint16_t, 16, true>; }
+LaneStorer find_rounding_storer() { return pack<uint16_t, 16, Before::RoundToBf16>; }
 LaneFiller find_filler() { return fill; }
 RowsLoop find_spreader() { return spread; }
 
@@ -130,7 +144,9 @@ namespace podemu {
 LaneLoader lane_loader(DType type) { return PODEMU_DISPATCH(find_loader)(type); }
 LaneStorer lane_storer(DType type) { return PODEMU_DISPATCH(find_storer)(type); }
 LaneStorer bf16_rounding_storer() { return PODEMU_DISPATCH(find_rounding_storer)(); }
-RowsLoop lane_spreader() { return PODEMU_DISPATCH(find_spreader)(); }
+RowsLoop lane_spreader(DType type) {
+  return is_wide(type) ? wide_spreader() : PODEMU_DISPATCH(find_spreader)();
+}
 LaneFiller lane_filler() { return PODEMU_DISPATCH(find_filler)(); }
 
 }  // namespace podemu

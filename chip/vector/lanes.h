@@ -8,15 +8,18 @@
 
 // The SIMD loops of the vector unit, picked at run time for the host's CPU.
 //
-// As on the TPU, every element is held in a 32-bit lane: bf16 as the f32 of the same value, narrow
-// integers extended, pred as 0 or 1. Loops over lanes work in whole groups, so an array of lanes
-// needs room up to the next multiple of kLaneGroup. Loops never touch `memory` past its end.
+// As on the TPU, every element is held in a 32-bit lane: bf16 and f16 as the f32 of the same value,
+// narrow integers extended, pred as 0 or 1. One of 64 bits takes two lanes. Loops work in whole
+// groups, so an array needs room up to the next multiple of kLaneGroup elements. Loops never touch
+// `memory` past its end.
 
 namespace podemu {
 
 using Lane = uint32_t;
 
 inline constexpr int64_t kLaneGroup = 16;
+
+constexpr int64_t lanes_in(DType type) { return is_wide(type) ? 2 : 1; }
 
 struct LaneOperand {
   const Lane* lanes = nullptr;
@@ -45,7 +48,13 @@ LaneStorer lane_storer(DType type);
 LaneStorer bf16_rounding_storer();
 LaneFiller lane_filler();
 // Fills each row of `results` with one of `lanes`. It may write a whole group past the end.
-RowsLoop lane_spreader();
+RowsLoop lane_spreader(DType type);
+
+// What the above fall back on: plain loops, for 64 bits and for what SIMD hardware lacks.
+LaneMap plain_map(Function function, DType type);
+LaneMap plain_conversion(DType from, DType to);
+RowsLoop wide_reducer(Function reducer, DType type);
+RowsLoop wide_spreader();
 
 inline void narrow_in_place(DType type, Lane* lanes, int64_t count) {
   const LaneOperand operand{lanes};

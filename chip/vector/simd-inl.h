@@ -44,6 +44,29 @@ HWY_INLINE Bits round_to_bf16(Bits x) {
                         splat(0x7fc00000U), hn::And(rounded, kept));
 }
 
+// Between an f16's 16 bits and the f32 of the same value.
+inline constexpr uint32_t kF16Rebias = (127 - 15) << 23;
+
+HWY_INLINE Floats f16_of_bits(Bits bits) {
+  const Bits size = hn::And(bits, splat(0x7fffU));
+  const Bits normal = hn::Add(hn::ShiftLeft<13>(size), splat(kF16Rebias));
+  const Floats tiny = hn::Mul(hn::ConvertTo(Tag<float>(), as<int32_t>(size)), splat(0x1p-24F));
+  Bits value =
+      hn::IfThenElse(hn::Lt(size, splat(0x7c00U)), normal, hn::Or(normal, splat(0x7f800000U)));
+  value = hn::IfThenElse(hn::Lt(size, splat(0x400U)), as<uint32_t>(tiny), value);
+  return as<float>(hn::Or(value, hn::ShiftLeft<31>(hn::ShiftRight<15>(bits))));
+}
+
+HWY_INLINE Bits bits_of_f16(Floats x) {
+  const Bits size = as<uint32_t>(hn::Abs(x));
+  const Bits normal = hn::ShiftRight<13>(hn::Sub(size, splat(kF16Rebias)));
+  const auto tiny = hn::ConvertTo(Tag<int32_t>(), hn::Mul(hn::Abs(x), splat(0x1p24F)));
+  Bits bits = hn::IfThenElse(hn::Lt(size, splat(0x7f800000U)), normal,
+                             hn::And(hn::ShiftRight<13>(size), splat(0x7fffU)));
+  bits = hn::IfThenElse(hn::Lt(size, splat(0x38800000U)), as<uint32_t>(tiny), bits);
+  return hn::Or(bits, hn::ShiftLeft<15>(hn::ShiftRight<31>(as<uint32_t>(x))));
+}
+
 template <class T>
 HWY_INLINE auto load(LaneOperand operand, int64_t index) {
   return as<T>(hn::LoadU(Tag<uint32_t>(), operand.lanes + (index & operand.index_mask)));

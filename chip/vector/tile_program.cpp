@@ -33,7 +33,7 @@ bool needs_narrowing(const Fusion& fusion, const Fusion::Op& op) {
 template <class Element>
 void gather(std::byte* dense, const std::byte* source, int64_t stride, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(dense + i * sizeof(Element), source + i * stride * sizeof(Element),
+    std::memcpy(dense + i * sizeof(Element), source + i * stride * int64_t{sizeof(Element)},
                 sizeof(Element));
   }
 }
@@ -47,6 +47,7 @@ TileProgram::TileProgram(const Fusion& fusion, int64_t tile_elements)
   for (const int op : fusion.outputs)
     left_unrounded_[op] =
         needs_narrowing(fusion, fusion.ops[op]) && fusion.ops[op].type == DType::BF16;
+  if (std::ranges::any_of(fusion.ops, is_wide, &Fusion::Op::type)) register_lanes_ *= 2;
   for (const Fusion::Op& op : fusion.ops) {
     for (const int operand : op.operands) left_unrounded_[operand] = false;
   }
@@ -64,9 +65,12 @@ int TileProgram::emit(Instruction instruction) {
   return static_cast<int>(instructions_.size()) - 1;
 }
 
-int TileProgram::emit_map(LaneMap map, std::vector<int> operands, bool per_row) {
+int TileProgram::emit_map(LaneMap map, std::vector<int> operands, const Fusion::Op& op) {
   if (map == nullptr) return operands[0];
-  return emit({.per_row = per_row, .operands = std::move(operands), .map = map});
+  return emit({.per_row = op.per_row,
+               .operands = std::move(operands),
+               .map = map,
+               .is_wide = is_wide(op.type)});
 }
 
 int TileProgram::emit_load(const Fusion::Op& op) {
@@ -75,7 +79,8 @@ int TileProgram::emit_load(const Fusion::Op& op) {
                    .load = lane_loader(op.type),
                    .input = op.input,
                    .width = width(op.type),
-                   .layout = op.layout.collapsed()};
+                   .layout = op.layout.collapsed(),
+                   .is_wide = is_wide(op.type)};
   // One value a row is loaded for all of the tile's rows at once, and then spread.
   Layout& layout = load.layout;
   if (op.per_row || layout.dims.size() == 1 || layout.strides.back() != 0 ||
@@ -83,7 +88,8 @@ int TileProgram::emit_load(const Fusion::Op& op) {
     return emit(load);
   layout = layout.picked(dim_range(0, std::ssize(layout.dims) - 1));
   load.per_row = true;
-  return emit({.action = Action::OverRows, .operands = {emit(load)}, .over_rows = lane_spreader()});
+  return emit(
+      {.action = Action::OverRows, .operands = {emit(load)}, .over_rows = lane_spreader(op.type)});
 }
 
 int TileProgram::emit_op(const Fusion& fusion, int index) {
@@ -96,19 +102,20 @@ int TileProgram::emit_op(const Fusion& fusion, int index) {
       return emit_load(op);
     case Kind::Apply: {
       const DType operand = fusion.ops[op.operands.back()].type;
-      const int wide = emit_map(lane_map(op.function, operand, op.type), operands, op.per_row);
+      const int wide = emit_map(lane_map(op.function, operand, op.type), operands, op);
       if (!needs_narrowing(fusion, op) || left_unrounded_[index]) return wide;
-      return emit_map(lane_narrower(op.type), {wide}, op.per_row);
+      return emit_map(lane_narrower(op.type), {wide}, op);
     }
     case Kind::Spread:
-      return emit({.action = Action::OverRows, .operands = operands, .over_rows = lane_spreader()});
+      return emit(
+          {.action = Action::OverRows, .operands = operands, .over_rows = lane_spreader(op.type)});
     case Kind::ReduceRow:
       if (fusion.columns <= kLongestFusedRow) {
         const int wide = emit({.action = Action::OverRows,
                                .per_row = true,
                                .operands = operands,
                                .over_rows = lane_reducer(op.function, op.type)});
-        return emit_map(lane_narrower(op.type), {wide}, true);
+        return emit_map(lane_narrower(op.type), {wide}, op);
       }
       [[fallthrough]];
     case Kind::ReduceColumn:
@@ -152,8 +159,9 @@ void TileProgram::allocate_registers(const std::vector<int>& wanted) {
       if (last_use[value] == at) {
         last_use[value] = -1;
         // Only a lane-for-lane map can write over what it reads.
-        const bool at_once =
-            instruction.action == Action::Map && source.action != Action::LoadUniform;
+        const bool at_once = instruction.action == Action::Map &&
+                             source.is_wide >= instruction.is_wide &&
+                             source.action != Action::LoadUniform;
         (at_once ? free : free_afterwards).push_back(source.result);
       }
       value = source.result;
@@ -189,18 +197,20 @@ void TileProgram::load(const Instruction& instruction, const std::byte* input, i
   const int64_t stride = instruction.layout.strides.back();
   instruction.layout.for_each_run(first, count, [&](int64_t done, int64_t place, int64_t length) {
     const std::byte* source = input + place * instruction.width;
+    Lane* target = lanes + (instruction.is_wide ? 2 * done : done);
     if (stride == 1) {
-      instruction.load(lanes + done, source, length);
-    } else if (stride == 0) {
-      instruction.load(lanes + done, source, 1);
-      fill_(lanes + done, lanes[done], 0, length);
+      instruction.load(target, source, length);
+    } else if (stride == 0 && !instruction.is_wide) {
+      instruction.load(target, source, 1);
+      fill_(target, *target, 0, length);
     } else {
       thread_local HostBuffer scratch;
       std::byte* dense = scratch.at_least({length * instruction.width});
       if (instruction.width == 1) gather<uint8_t>(dense, source, stride, length);
       if (instruction.width == 2) gather<uint16_t>(dense, source, stride, length);
       if (instruction.width == 4) gather<uint32_t>(dense, source, stride, length);
-      instruction.load(lanes + done, dense, length);
+      if (instruction.width == 8) gather<uint64_t>(dense, source, stride, length);
+      instruction.load(target, dense, length);
     }
   });
 }

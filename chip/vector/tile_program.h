@@ -55,10 +55,11 @@ class TileProgram {
     int input = 0;
     int64_t width = 0;
     Layout layout;
+    bool is_wide = false;
   };
 
   int emit(Instruction instruction);
-  int emit_map(LaneMap map, std::vector<int> operands, bool per_row);
+  int emit_map(LaneMap map, std::vector<int> operands, const Fusion::Op& op);
   int emit_op(const Fusion& fusion, int index);
   int emit_load(const Fusion::Op& op);
   void avoid_copies(const std::vector<int>& wanted);

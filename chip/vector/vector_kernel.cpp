@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "chip/host_buffer.h"
 #include "chip/host_cpu.h"
@@ -35,28 +36,65 @@ VectorKernel::Tiling VectorKernel::choose_tiling(const Fusion& fusion) {
           ceil_div(fusion.columns, tile_columns)};
 }
 
+Fusion VectorKernel::with_copies() {
+  Fusion fusion = fusion_;
+  std::vector<Fusion::Op*> others;
+  for (Fusion::Op& op : fusion.ops) {
+    if (op.kind != Kind::Load) continue;
+    if (const auto transposer = Transposer::of(op.layout, op.type)) {
+      transposed_.push_back({std::exchange(op.input, transposed_.size()), *transposer});
+      op.layout = Layout::dense(op.layout.dims);
+    } else {
+      others.push_back(&op);
+    }
+  }
+  for (Fusion::Op* op : others) op->input += static_cast<int>(transposed_.size());
+  return fusion;
+}
+
+Bytes VectorKernel::host_scratch() const {
+  Bytes size;
+  for (const Transposed& copy : transposed_)
+    size += {round_up(copy.transposer.size().count, kBufferAlignment)};
+  return size;
+}
+
 VectorKernel::VectorKernel(Fusion fusion)
     : fusion_(std::move(fusion)),
       tiling_(choose_tiling(fusion_)),
-      program_(fusion_, tiling_.tile_rows * tiling_.tile_columns) {
+      program_(with_copies(), tiling_.tile_rows * tiling_.tile_columns) {
   for (const int index : fusion_.outputs) {
     const Fusion::Op& op = fusion_.ops[index];
-    Output output{index, Finish::Store, partial_lanes_, width(op.type), lane_storer(op.type)};
+    Output output{index,          Finish::Store,     partial_lanes_,
+                  width(op.type), lanes_in(op.type), lane_storer(op.type)};
     if (program_.is_left_unrounded(index)) output.store = bf16_rounding_storer();
     if (op.kind == Kind::ReduceColumn) {
       output.finish = Finish::Columns;
       output.combine = lane_map(op.function, op.type, op.type);
-      partial_lanes_ += tiling_.bands * padded_columns();
+      partial_lanes_ += tiling_.bands * padded_columns() * output.lanes;
     } else if (op.kind == Kind::ReduceRow && tiling_.strips > 1) {
       output.finish = Finish::LongRows;
       output.reduce = lane_reducer(op.function, op.type);
-      partial_lanes_ += round_up(fusion_.rows * tiling_.strips, kLaneGroup) + kLaneGroup;
+      partial_lanes_ +=
+          (round_up(fusion_.rows * tiling_.strips, kLaneGroup) + kLaneGroup) * output.lanes;
     }
     outputs_.push_back(output);
   }
 }
 
 void VectorKernel::run(Inputs inputs, Outputs outputs, Workers& workers) const {
+  std::vector<const std::byte*> all_inputs;
+  if (!transposed_.empty()) {
+    thread_local HostBuffer copies;
+    std::byte* next = copies.at_least(host_scratch());
+    for (const auto& [input, transposer] : transposed_) {
+      transposer.run(inputs[input], next, workers);
+      all_inputs.push_back(
+          std::exchange(next, next + round_up(transposer.size().count, kBufferAlignment)));
+    }
+    all_inputs.append_range(inputs);
+    inputs = all_inputs;
+  }
   thread_local HostBuffer scratch;
   auto* partials = reinterpret_cast<Lane*>(scratch.at_least(Bytes{sizeof(Lane)} * partial_lanes_));
   workers.parallel_for(tiling_.bands * tiling_.strips,
@@ -85,13 +123,16 @@ void VectorKernel::run_task(int64_t task, Inputs inputs, Outputs outputs, Lane* 
       const Output& output = outputs_[i];
       const Lane* lanes = program_.lanes_of(output.op, frame);
       if (output.finish == Finish::LongRows) {
-        output.reduce(partials + output.partials + tile.row * tiling_.strips + strip, lanes, 1,
-                      tile.columns);
+        output.reduce(
+            partials + output.partials + (tile.row * tiling_.strips + strip) * output.lanes, lanes,
+            1, tile.columns);
       } else if (output.finish == Finish::Columns) {
-        Lane* sums = partials + output.partials + band * padded_columns() + tile.column;
-        if (tile.row == first_row) std::copy_n(lanes, tile.columns, sums);
+        Lane* sums =
+            partials + output.partials + (band * padded_columns() + tile.column) * output.lanes;
+        if (tile.row == first_row) std::copy_n(lanes, tile.columns * output.lanes, sums);
         for (int64_t row = tile.row == first_row ? 1 : 0; row < tile.rows; ++row) {
-          const std::array<LaneOperand, 2> operands{{{sums}, {lanes + row * tile.columns}}};
+          const std::array<LaneOperand, 2> operands{
+              {{sums}, {lanes + row * tile.columns * output.lanes}}};
           output.combine(sums, operands.data(), tile.columns);
         }
       } else if (fusion_.ops[output.op].per_row) {
@@ -110,7 +151,8 @@ void VectorKernel::finish_reduction(const Output& output, Lane* partials, std::b
     output.reduce(partials, partials, fusion_.rows, tiling_.strips);
   } else {
     for (int64_t band = 1; band < tiling_.bands; ++band) {
-      const std::array<LaneOperand, 2> operands{{{partials}, {partials + band * padded_columns()}}};
+      const std::array<LaneOperand, 2> operands{
+          {{partials}, {partials + band * padded_columns() * output.lanes}}};
       output.combine(partials, operands.data(), fusion_.columns);
     }
   }
@@ -133,7 +175,9 @@ Work VectorKernel::work(const Hardware& hardware) const {
       if (std::ssize(work.reads) <= op.input) work.reads.resize(op.input + 1);
       work.reads[op.input] += Bytes{op.layout.distinct_elements() * width(op.type)};
     } else if (op.kind == Kind::Apply) {
-      operations += (op.per_row ? rows : cells) * alu_operations(op.function);
+      // Assumed: the chip makes each op on 64 bits of four on 32.
+      operations +=
+          (op.per_row ? rows : cells) * alu_operations(op.function) * (is_wide(op.type) ? 4 : 1);
     } else {
       operations += cells;
     }
@@ -166,7 +210,7 @@ KernelPhase VectorKernel::phase_after(int64_t bands) const {
 }
 
 std::vector<KernelPhase> VectorKernel::phases(Bytes traffic) const {
-  if (tiling_.bands * tiling_.strips < 2) return {};
+  if (tiling_.bands * tiling_.strips < 2 || !transposed_.empty()) return {};
   const KernelPhase all = phase_after(tiling_.bands);
   const Bytes moved =
       std::accumulate(all.read.begin(), all.read.end(),

@@ -5,6 +5,7 @@
 #include "chip/kernel.h"
 #include "chip/vector/fusion.h"
 #include "chip/vector/tile_program.h"
+#include "chip/vector/transposer.h"
 
 namespace podemu {
 
@@ -17,6 +18,7 @@ class VectorKernel final : public Kernel {
   void run(Inputs inputs, Outputs outputs, Workers& workers) const override;
   Work work(const Hardware& hardware) const override;
   std::vector<KernelPhase> phases(Bytes traffic) const override;
+  Bytes host_scratch() const override;
   bool can_overwrite(size_t input, size_t output) const override;
 
  private:
@@ -37,11 +39,20 @@ class VectorKernel final : public Kernel {
     Finish finish;
     int64_t partials;  // Where its partial results start.
     int64_t width;
+    int64_t lanes;  // In an element.
     LaneStorer store;
     LaneMap combine;
     RowsLoop reduce;
   };
 
+  // An input that the host copies first.
+  struct Transposed {
+    int input;
+    Transposer transposer;
+  };
+
+  // The fusion as the host runs it, with those copies as its first inputs.
+  Fusion with_copies();
   static Tiling choose_tiling(const Fusion& fusion);
   int64_t padded_columns() const { return round_up(fusion_.columns, kLaneGroup); }
   KernelPhase phase_after(int64_t bands) const;
@@ -50,6 +61,7 @@ class VectorKernel final : public Kernel {
 
   Fusion fusion_;
   Tiling tiling_;
+  std::vector<Transposed> transposed_;
   TileProgram program_;
   std::vector<Output> outputs_;
   int64_t partial_lanes_ = 0;

@@ -14,9 +14,10 @@
 namespace podemu {
 namespace {
 
-constexpr std::array<std::string_view, 5> kRepeatable{"fault", "heal", "rewire", "event", "assume"};
-constexpr std::array<std::string_view, 4> kLocalPaths{"checkpoint-dir", "export-drill", "pod",
-                                                      "hostfile"};
+constexpr std::array<std::string_view, 6> kRepeatable{"fault", "heal",   "rewire",
+                                                      "event", "assume", "input"};
+constexpr std::array<std::string_view, 5> kLocalPaths{"checkpoint-dir", "output", "export-drill",
+                                                      "pod", "hostfile"};
 
 bool is_among(const auto& words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
@@ -29,7 +30,8 @@ bool names_a_file(const Setting& setting) {
   const std::string word = lowercase(setting.value);
   if (setting.key == "routing") return word != "tpu" && word != "balanced";
   if (setting.key == "traffic") return !is_traffic_pattern(word);
-  return setting.key == "wiring" || setting.key == "data";
+  if (setting.key == "workload") return is_hlo(word);
+  return setting.key == "wiring" || setting.key == "data" || setting.key == "input";
 }
 
 // A mapping stands for NAME=VALUE pairs, as in `mesh` and `assume`.
@@ -89,6 +91,12 @@ void write_settings(YAML::Emitter& out, const std::vector<Setting>& settings) {
 bool is_yaml(const std::string& path) {
   const std::string name = lowercase(path);
   return name.ends_with(".yaml") || name.ends_with(".yml");
+}
+
+// XLA's dumps end in .txt.
+bool is_hlo(const std::string& path) {
+  const std::string name = lowercase(path);
+  return name.ends_with(".hlo") || name.ends_with(".txt");
 }
 
 std::vector<Setting> read_job(const std::filesystem::path& file) {

@@ -16,6 +16,7 @@ class JobSpec;
 }
 
 bool is_yaml(const std::string& path);
+bool is_hlo(const std::string& path);
 
 // The flags of `podemu run`, and `workload`. Paths become absolute. Keys are not checked here.
 std::vector<Setting> read_job(const std::filesystem::path& file);

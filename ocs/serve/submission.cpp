@@ -47,7 +47,9 @@ void require_own_files(const fs::path& folder) {
   std::vector<Setting> settings = read_job(folder / kJobFile);
   map_input_files(settings, [&](const std::string& name) {
     const fs::path file = name;
-    if (file.parent_path() == folder && file.extension() == ".csv" && fs::exists(file)) return name;
+    if (file.parent_path() == folder && file.filename().string().starts_with("input-") &&
+        fs::exists(file))
+      return name;
     throw missing(name);
   });
 }
@@ -96,8 +98,8 @@ v1::JobStatus submit(const v1::JobSpec& spec, const fs::path& jobs,
     map_input_files(settings, [&](const std::string& name) {
       const auto file = spec.files().find(name);
       if (file == spec.files().end()) throw missing(name);
-      const auto [copy, is_new] =
-          copies.emplace(name, fmt::format("input-{}.csv", copies.size() + 1));
+      const auto [copy, is_new] = copies.emplace(
+          name, fmt::format("input-{}.{}", copies.size() + 1, is_hlo(name) ? "hlo" : "csv"));
       if (is_new) write_durably(folder / copy->second, {file->second});
       return copy->second;
     });

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/errors.h"
+#include "base/text.h"
 
 namespace podemu {
 namespace {
@@ -18,23 +19,22 @@ using Json = nlohmann::json;
 static_assert(std::endian::native == std::endian::little, "safetensors are little-endian");
 
 // In the order of DType.
-constexpr std::array<std::string_view, 10> kTypeNames{"BOOL", "I8",  "I16",  "I32", "U8",
-                                                      "U16",  "U32", "BF16", "F32", "I64"};
+constexpr std::array<std::string_view, 14> kTypeNames{
+    "BOOL", "I8", "I16", "I32", "U8", "U16", "U32", "BF16", "F32", "I64", "", "U64", "F16", "F64"};
 
-Block read_block(const std::string& key, const Json& entry, std::string_view data) {
-  const size_t bracket = key.rfind('[');
-  const auto* type = std::ranges::find(kTypeNames, entry.at("dtype").get<std::string>());
-  if (bracket == std::string::npos || type == kTypeNames.end())
-    throw JobFailure("the tensor '{}' is no block of an array", key);
-  Block block{key.substr(0, bracket),
-              Json::parse(key.substr(bracket)).get<Dims>(),
-              {static_cast<DType>(type - kTypeNames.begin()), entry.at("shape").get<Dims>()}};
-  const std::string_view bytes = data.substr(entry.at("data_offsets").at(0).get<size_t>());
-  if (block.origin.size() != block.shape.dims.size() ||
-      std::ranges::any_of(block.shape.dims, [](int64_t size) { return size < 0; }) ||
-      std::ssize(bytes) < block.shape.bytes().count)
-    throw JobFailure("the tensor '{}' does not fit its shape", key);
-  block.data = reinterpret_cast<const std::byte*>(bytes.data());
+Block read_tensor(const std::string& key, const Json& entry, std::string_view data) {
+  const auto type_name = entry.at("dtype").get<std::string>();
+  const auto* type = std::ranges::find(kTypeNames, type_name);
+  if (type == kTypeNames.end() || type->empty())
+    throw JobFailure("the tensor '{}' has the type '{}', which podemu has not", excerpt(key),
+                     excerpt(type_name));
+  Block block{
+      key, {}, {static_cast<DType>(type - kTypeNames.begin()), entry.at("shape").get<Dims>()}};
+  require_sane(block.shape);
+  const auto first = entry.at("data_offsets").at(0).get<size_t>();
+  if (first > data.size() || std::cmp_less(data.size() - first, block.shape.bytes().count))
+    throw JobFailure("the tensor '{}' does not fit its shape", excerpt(key));
+  block.data = reinterpret_cast<const std::byte*>(data.data() + first);
   return block;
 }
 
@@ -119,16 +119,35 @@ FileSum sum_of(const fs::path& file) {
   return {file.filename(), std::ssize(*bytes), checksum_of({*bytes})};
 }
 
+std::vector<Block> read_safetensors(std::string_view bytes) {
+  constexpr uint64_t kLongestHeader = 100'000'000;  // As the format has it.
+  constexpr int kDeepest = 8;
+  uint64_t length = UINT64_MAX;
+  if (bytes.size() >= sizeof length) std::memcpy(&length, bytes.data(), sizeof length);
+  if (length > kLongestHeader || length + sizeof length > bytes.size())
+    throw JobFailure("it has no whole header");
+  bytes.remove_prefix(sizeof length);
+  const Json header =
+      Json::parse(bytes.substr(0, length), [](int depth, Json::parse_event_t, Json&) {
+        if (depth > kDeepest) throw JobFailure("its header is nested too deep");
+        return true;
+      });
+  std::vector<Block> tensors;
+  for (const auto& [key, entry] : header.items()) {
+    if (key != "__metadata__") tensors.push_back(read_tensor(key, entry, bytes.substr(length)));
+  }
+  return tensors;
+}
+
 BlockReader::BlockReader(const fs::path& folder, const std::vector<FileSum>& files) {
   for (const FileSum& file : files) {
-    const std::string_view bytes = *mappings_.emplace_back(map_file(folder / file.name));
-    uint64_t length = 0;
-    const std::string_view rest = bytes.substr(sizeof length);
-    std::memcpy(&length, bytes.data(), sizeof length);
-    const Json header = Json::parse(rest.substr(0, length));
-    for (const auto& [key, entry] : header.items()) {
-      if (key == "__metadata__") continue;
-      Block block = read_block(key, entry, rest.substr(length));
+    for (Block& block : read_safetensors(*mappings_.emplace_back(map_file(folder / file.name)))) {
+      const size_t bracket = block.array.rfind('[');
+      if (bracket != std::string::npos)
+        block.origin = Json::parse(block.array.substr(bracket)).get<Dims>();
+      if (bracket == std::string::npos || block.origin.size() != block.shape.dims.size())
+        throw JobFailure("the tensor '{}' is no block of an array", block.array);
+      block.array.resize(bracket);
       blocks_[block.array].push_back(std::move(block));
     }
   }

@@ -55,6 +55,10 @@ class BlockWriter {
 FileSum write_blocks(const std::filesystem::path& file, const std::vector<Block>& blocks);
 FileSum sum_of(const std::filesystem::path& file);
 
+// The tensors of any safetensors file, in the order of their names, with no origins. They point
+// into `bytes`. Throws std::exception if it is malformed.
+std::vector<Block> read_safetensors(std::string_view bytes);
+
 // The blocks in some files, mapped into memory. Throws std::exception if one is malformed.
 class BlockReader {
  public:

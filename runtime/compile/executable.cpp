@@ -15,7 +15,7 @@ Program prepare(const Program& program, const Topology& topology, const LinkSpee
                    topology.name(), topology.chips());
   }
   check_semaphores(program);
-  Program prepared = simplify(form_reduce_scatters(simplify(program), topology));
+  Program prepared = simplify(form_reduce_scatters(simplify(program)));
   choose_algorithms(prepared, topology, speed, algorithm);
   return prepared;
 }

@@ -36,6 +36,14 @@ struct Buffer {
   bool is_temporary() const { return home >= Home::Scratch; }
 };
 
+struct Executable;
+
+// The programs inside a loop or a branch. It takes as long as the slowest, that many times.
+struct Nested {
+  std::vector<std::shared_ptr<const Executable>> programs;
+  int64_t repeats = 1;
+};
+
 // A lookup in embedding tables, with its update.
 struct LookupSite {
   std::shared_ptr<const TableLayout> layout;
@@ -73,6 +81,7 @@ struct Step {
   std::vector<int> inputs;  // Buffers.
   std::vector<int> outputs;
   std::vector<int> awaits;  // Earlier steps, none of them on the TensorCores.
+  Nested nested;
   std::optional<SparseStep> sparse;
   bool is_aside = false;  // On the SparseCores, or on the hosts and their network.
 

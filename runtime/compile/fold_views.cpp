@@ -68,6 +68,27 @@ class ViewFolder {
     return {operand().node, operand().layout.sliced(op.starts, node_->shape.dims, op.steps)};
   }
 
+  Access fold(const op::Barrier& /*op*/) { return operand(); }
+
+  Access fold(const op::Reverse& op) {
+    Access access = operand();
+    Layout& layout = access.layout;
+    for (const int64_t dim : op.dimensions) {
+      layout.offset += (layout.dims[dim] - 1) * layout.strides[dim];
+      layout.strides[dim] *= -1;
+    }
+    return access;
+  }
+
+  Access fold(const op::Windows& op) {
+    Access access = operand();
+    Dims& strides = access.layout.strides;
+    strides.insert(strides.begin() + op.dimension, strides[op.dimension] * op.stride);
+    strides[op.dimension + 1] *= op.dilation;
+    access.layout.dims = node_->shape.dims;
+    return access;
+  }
+
   Access fold(const op::Reshape& /*op*/) {
     if (const auto layout = operand().layout.reshaped(node_->shape.dims))
       return {operand().node, *layout};

@@ -88,7 +88,11 @@ class Fuser {
     for (const int result : graph_.results) uses_[result].push_back({});
     for (int node = static_cast<int>(graph_.nodes.size()) - 1; node >= 0; --node) {
       if (std::holds_alternative<op::Wait>(graph_.nodes[node].op)) uses_[node].push_back({});
-      if (!graph_.nodes[node].operands.empty() && !uses_[node].empty()) place(node);
+      if (std::holds_alternative<op::OtherResult>(graph_.nodes[node].op)) {
+        uses_[graph_.nodes[node].operands[0].node].push_back({});
+      } else if (!graph_.nodes[node].operands.empty() && !uses_[node].empty()) {
+        place(node);
+      }
     }
     std::vector<Cluster> clusters;
     std::ranges::reverse(groups_);
@@ -100,6 +104,11 @@ class Fuser {
       } else {
         for (const Access& access : graph_.nodes[cluster.nodes[0]].operands)
           cluster.inputs.push_back(access.node);
+        for (int other = cluster.nodes[0] + 1;
+             other < std::ssize(graph_.nodes) &&
+             std::holds_alternative<op::OtherResult>(graph_.nodes[other].op);
+             ++other)
+          cluster.outputs.push_back(other);
       }
     }
     return clusters;

@@ -2,10 +2,12 @@
 #include <map>
 
 #include "base/errors.h"
+#include "chip/indexed.h"
 #include "chip/movement.h"
 #include "chip/mxu/mxu_kernel.h"
 #include "chip/sparse/sparse_kernel.h"
 #include "chip/vector/vector_kernel.h"
+#include "runtime/compile/lone_program.h"
 #include "runtime/compile/passes.h"
 
 namespace podemu {
@@ -30,6 +32,7 @@ class Lowering {
                       : std::visit([&](const auto& op) { return step_for(op); }, node_->op);
       for (const int node : cluster.inputs) step.inputs.push_back(buffer_of(node));
       for (const int node : cluster.outputs) step.outputs.push_back(buffer_of(node));
+      if (!step.nested.programs.empty()) add_scratch(step);
       if (step.sparse) place_buffers(step, std::get<op::Sparse>(node_->op));
       executable_.steps.push_back(std::move(step));
     }
@@ -162,10 +165,49 @@ class Lowering {
     return {dynamic_update_kernel(operand(0), operand(1).dims)};
   }
   Step step_for(const op::Gather& /*op*/) const {
-    return {gather_kernel(operand(0), operand(1).elements())};
+    return {gather_kernel(Boxes::rows(operand(0), operand(1).elements()))};
   }
   Step step_for(const op::ScatterAdd& /*op*/) const {
-    return {scatter_add_kernel(operand(0), operand(1).elements())};
+    return {scatter_kernel(Boxes::rows(operand(0), operand(1).elements()), Function::Add)};
+  }
+  Step step_for(const op::GatherBoxes& op) const {
+    return {gather_kernel({operand(0), op.sizes, op.unit, operand(1).elements()})};
+  }
+  Step step_for(const op::ScatterBoxes& op) const {
+    return {scatter_kernel({operand(0), op.sizes, op.unit, operand(1).elements()}, op.reducer)};
+  }
+  Step step_for(const op::Pad& op) const {
+    return {
+        pad_kernel(node_->shape,
+                   Layout::dense(node_->shape.dims).sliced(op.starts, operand(0).dims, op.steps))};
+  }
+
+  Step step_for(const op::Sort& op) const {
+    const int64_t length = operand(0).dims.back();
+    Sorting sorting{operand(0).elements() / length, length, node_->shape.dims.back(), op.keys};
+    for (size_t i = op.keys; i < node_->operands.size(); ++i)
+      sorting.payloads.push_back(operand(i).type);
+    return {sort_kernel(sorting)};
+  }
+
+  Step step_for(const op::Loop& op) const {
+    const Nested nested{{compile_alone(*op.body, precision_)}, op.trips.value_or(1)};
+    return {.kernel = loop_kernel(nested.programs[0]), .nested = nested};
+  }
+
+  Step step_for(const op::Branch& op) const {
+    Nested nested;
+    for (const auto& program : op.programs)
+      nested.programs.push_back(compile_alone(*program, precision_));
+    return {.kernel = branch_kernel(nested.programs), .nested = nested};
+  }
+
+  // As an output that nothing reads, it is planned and counted like any other buffer.
+  void add_scratch(Step& step) {
+    Bytes size;
+    for (const auto& program : step.nested.programs) size = std::max(size, program->scratch_size);
+    step.outputs.push_back(static_cast<int>(executable_.buffers.size()));
+    executable_.buffers.push_back({.size = size, .label = "inside " + node_->label});
   }
   static Step step_for(const auto& /*op*/) {
     bug("the op was folded or fused before it is lowered");

@@ -7,10 +7,6 @@
 namespace podemu {
 namespace {
 
-// A collective runs beside at most this many matrix products on each side of its place. That is
-// about a transformer layer; more would keep more of its buffers in HBM.
-constexpr int kOverlappedProducts = 6;
-
 // DMAs and signals start and are awaited where the program says, and nothing moves past them.
 bool is_movable(const Step& step) {
   return step.is_aside || (step.communicates() && !is_explicit(step.schedule->collective().kind));

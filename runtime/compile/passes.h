@@ -17,7 +17,7 @@ void check_semaphores(const Program& program);
 Program simplify(const Program& program);
 
 // Where each chip keeps only its own block of an all-reduce, makes that a reduce-scatter.
-Program form_reduce_scatters(Program program, const Topology& topology);
+Program form_reduce_scatters(Program program);
 
 // Gives each collective that has none the `forced` algorithm, or else the quickest.
 void choose_algorithms(Program& program, const Topology& topology, const LinkSpeed& speed,
@@ -65,6 +65,10 @@ std::vector<Cluster> fuse(const FlatGraph& graph);
 
 // Gives each cluster its kernel or schedule, and each array a buffer of its own.
 Executable lower(const Program& program, const Topology& topology, Precision precision);
+
+// A collective runs beside at most this many matrix products on each side of its place. That is
+// about a transformer layer; more would keep more of its buffers in HBM.
+inline constexpr int kOverlappedProducts = 6;
 
 // Starts collectives early and awaits them late, so that they run beside compute.
 void overlap_collectives(Executable& executable);

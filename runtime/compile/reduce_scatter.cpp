@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cstring>
 
+#include "runtime/compile/lone_program.h"
 #include "runtime/compile/passes.h"
 #include "runtime/program/builder.h"
 
@@ -15,49 +15,16 @@ std::vector<bool> known_in_advance(const Program& program) {
     known.push_back(
         !std::holds_alternative<op::Parameter>(node.op) &&
         !std::holds_alternative<op::Communicate>(node.op) &&
-        !std::holds_alternative<op::Dot>(node.op) &&
+        !std::holds_alternative<op::Dot>(node.op) && !std::holds_alternative<op::Loop>(node.op) &&
+        !std::holds_alternative<op::Branch>(node.op) &&
         std::ranges::all_of(node.operands, [&](int operand) { return known[operand]; }));
   }
   return known;
 }
 
-// The value on each chip of a scalar that is known in advance, computed by the chips' own kernels.
-std::vector<double> on_each_chip(Program program, int scalar, const Topology& topology) {
-  program.results = {{scalar, std::nullopt}};
-  const Executable executable = lower(simplify(program), topology, Precision::Default);
-  std::vector<std::vector<std::byte>> memory;
-  for (const Buffer& buffer : executable.buffers) {
-    if (buffer.home == Buffer::Home::Constant) {
-      memory.push_back(executable.constants[buffer.place].data);
-    } else {
-      memory.emplace_back(buffer.home == Buffer::Home::Parameter ? 0 : buffer.size.count);
-    }
-  }
-  const auto addresses = [&](const std::vector<int>& buffers) {
-    std::vector<std::byte*> found(buffers.size());
-    std::ranges::transform(buffers, found.begin(),
-                           [&](int buffer) { return memory[buffer].data(); });
-    return found;
-  };
-  Workers caller;
-  std::vector<double> values;
-  for (int32_t chip = 0; chip < program.chips; ++chip) {
-    for (size_t buffer = 0; buffer < memory.size(); ++buffer) {
-      if (executable.buffers[buffer].home == Buffer::Home::PartitionId)
-        std::memcpy(memory[buffer].data(), &chip, sizeof chip);
-    }
-    for (const Step& step : executable.steps)
-      step.kernel->run(addresses(step.inputs), addresses(step.outputs), caller);
-    values.push_back(
-        read_element(executable.results[0].type, memory[executable.result_buffers[0]].data()));
-  }
-  return values;
-}
-
 // The dimension along which `slice` keeps, on every chip, the block of that chip's rank.
 std::optional<int64_t> scattered_dimension(const Program& program, const Node& slice,
-                                           const Groups& groups, const std::vector<bool>& known,
-                                           const Topology& topology) {
+                                           const Groups& groups, const std::vector<bool>& known) {
   const Dims& whole = program.nodes[slice.operands[0]].shape.dims;
   const int64_t dimension = std::ranges::mismatch(whole, slice.shape.dims).in1 - whole.begin();
   if (dimension == std::ssize(whole) || !known[slice.operands[1 + dimension]]) return std::nullopt;
@@ -65,11 +32,12 @@ std::optional<int64_t> scattered_dimension(const Program& program, const Node& s
   blocks_joined[dimension] *= std::ssize(groups[0]);
   if (blocks_joined != whole) return std::nullopt;
 
-  const std::vector<double> starts = on_each_chip(program, slice.operands[1 + dimension], topology);
+  const Evaluator start(program, {slice.operands[1 + dimension]});
   for (const std::vector<ChipId>& group : groups) {
     for (int64_t rank = 0; rank < std::ssize(group); ++rank) {
       if (group.size() != groups[0].size() ||
-          starts[group[rank].value] != static_cast<double>(rank * slice.shape.dims[dimension]))
+          start.on(group[rank])[0].values()[0] !=
+              static_cast<double>(rank * slice.shape.dims[dimension]))
         return std::nullopt;
     }
   }
@@ -78,7 +46,7 @@ std::optional<int64_t> scattered_dimension(const Program& program, const Node& s
 
 }  // namespace
 
-Program form_reduce_scatters(Program program, const Topology& topology) {
+Program form_reduce_scatters(Program program) {
   const std::vector<bool> known = known_in_advance(program);
   std::vector<int> readers(program.nodes.size());
   for (const ProgramResult& result : program.results) ++readers[result.node];
@@ -96,7 +64,7 @@ Program form_reduce_scatters(Program program, const Topology& topology) {
     const auto* sum = std::get_if<op::Communicate>(&source.op);
     if (sum == nullptr || sum->kind != CollectiveKind::AllReduce) return std::nullopt;
     const Groups& groups = program.groups[sum->groups];
-    const auto dimension = scattered_dimension(program, node, groups, known, topology);
+    const auto dimension = scattered_dimension(program, node, groups, known);
     if (!dimension) return std::nullopt;
     return reduce_scatter(values[source.operands[0]], groups, *dimension, sum->reducer);
   };

@@ -17,14 +17,26 @@ std::vector<bool> needed_nodes(const Program& program) {
     if (!needed[index]) continue;
     for (const int operand : node.operands) needed[operand] = true;
   }
+  // An op writes all its results.
+  for (size_t index = 0; index < needed.size(); ++index) {
+    const Node& node = program.nodes[index];
+    if (std::holds_alternative<op::OtherResult>(node.op)) needed[index] = needed[node.operands[0]];
+  }
   return needed;
 }
 
+size_t hash_of(std::span<const std::byte> bytes) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+// It tells apart what a program has thousands of with the same operands.
 size_t fingerprint(const Op& op) {
+  if (const auto* parameter = std::get_if<op::Parameter>(&op)) return ~size_t{0} - parameter->index;
+  if (const auto* wall = std::get_if<op::Barrier>(&op)) return ~size_t{0} - wall->number;
+  if (const auto* slice = std::get_if<op::Slice>(&op))
+    return hash_of(std::as_bytes(std::span(slice->starts)));
   const auto* constant = std::get_if<op::Constant>(&op);
-  if (constant == nullptr) return op.index();
-  const std::vector<std::byte>& data = constant->value.data;
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(data.data()), data.size()});
+  return constant == nullptr ? op.index() : hash_of(constant->value.data);
 }
 
 }  // namespace

@@ -48,6 +48,7 @@ Report Course::report() const {
                 .incidents = timeline_.incidents(),
                 .history = journal_.history(),
                 .notices = timeline_.notices()};
+  report.notices.append_range(workload.notices);
   if (workload.payload) report.collective = collective_facts(*stage_, timeline_, *workload.payload);
   if (embeddings_.has_steps()) report.embeddings = embeddings_;
   const double capacity = to_seconds(report.mean_step_time()) * options_.hardware.peak_flops() *

@@ -38,6 +38,17 @@ std::vector<Memory> place_in_cmem(const Hardware& hardware, const Executable& ex
   return memories;
 }
 
+OpTime nested_time(const Hardware& hardware, const Nested& nested) {
+  OpTime slowest;
+  for (const auto& program : nested.programs) {
+    OpTime sum;
+    for (const OpTime& time : kernel_times(hardware, *program))
+      sum = {sum.total + time.total, sum.hbm + time.hbm};
+    if (sum.total > slowest.total) slowest = sum;
+  }
+  return {slowest.total * nested.repeats, slowest.hbm * nested.repeats};
+}
+
 }  // namespace
 
 std::vector<OpTime> kernel_times(const Hardware& hardware, const Executable& executable) {
@@ -51,8 +62,10 @@ std::vector<OpTime> kernel_times(const Hardware& hardware, const Executable& exe
   for (size_t index = 0; index < times.size(); ++index) {
     const Step& step = executable.steps[index];
     if (!step.kernel || step.sparse) continue;
-    times[index] = op_time(hardware, step.kernel->work(hardware), memories_of(step.inputs),
-                           memories_of(step.outputs));
+    times[index] = !step.nested.programs.empty()
+                       ? nested_time(hardware, step.nested)
+                       : op_time(hardware, step.kernel->work(hardware), memories_of(step.inputs),
+                                 memories_of(step.outputs));
   }
   return times;
 }

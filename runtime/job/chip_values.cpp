@@ -96,12 +96,26 @@ void ChipValues::load(const std::shared_ptr<const Stage>& stage) {
   start_program_ = pod_.load(stage->workload().start, job_.options().precision);
 }
 
+std::vector<Handle> ChipValues::first_state() {
+  std::vector<Handle> state = pod_.execute(start_program_, {});
+  const auto& given = stage_->workload().feed.first_state;
+  for (int result = 0; given && result < std::ssize(state); ++result) {
+    std::vector<std::vector<Tensor>> shards(stage_->topology().chips());
+    pod_.idle_during([&] {
+      for (ChipId chip; chip.value < std::ssize(shards); ++chip.value)
+        shards[chip.value].push_back(given(result, chip));
+    });
+    pod_.refill({state[result]}, std::move(shards));
+  }
+  return state;
+}
+
 int64_t ChipValues::restore(const std::shared_ptr<const Stage>& stage, int64_t last_step) {
   const bool is_resuming = stage_ == nullptr;
   if (stage_) count_usage(1);
   free_all();
   load(stage);
-  state_ = pod_.execute(start_program_, {});
+  state_ = first_state();
   const Executable& step = stage->step();
   for (size_t i = state_.size(); i < step.parameters.size(); ++i)
     fed_.push_back(pod_.put_zeros(step.parameters[i]));
@@ -201,7 +215,7 @@ void ChipValues::replace(const std::vector<ChipId>& chips) {
       pod_.copy(state_[array.parameter], sources[chip.value].value(), chip);
   }
   if (std::ranges::count(is_copied, false) > 0) {
-    std::vector<Handle> fresh = pod_.execute(start_program_, {});
+    std::vector<Handle> fresh = first_state();
     for (size_t i = 0; i < fresh.size(); ++i) {
       if (!is_copied[i]) std::swap(state_[i], fresh[i]);
       pod_.free(fresh[i]);
@@ -287,6 +301,12 @@ RunFacts ChipValues::finish(const LinkBytes& priced, const std::shared_ptr<const
     if (wrong != 0)
       throw JobFailure("{} elements of the result are wrong; please report it", wrong);
     facts_.was_checked = true;
+  }
+  if (const auto& deliver = stage_->workload().feed.last_results) {
+    if (steps_timed_ == 0)
+      throw JobFailure(
+          "the checkpoint leaves no step to do, and so there are no results; give more --steps");
+    deliver([this](int result, ChipId chip) { return pod_.get(results_[result], chip); });
   }
   free_all();
   return std::move(facts_);

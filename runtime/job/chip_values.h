@@ -37,6 +37,7 @@ class ChipValues final : public Values {
   std::optional<Manifest> newest(int64_t last_step);
   void load(const std::shared_ptr<const Stage>& stage);
   void read(const Manifest& manifest);
+  std::vector<Handle> first_state();
   void require_equal_replicas();
   void count_usage(int sign);
   std::vector<Handle> everything() const;  // That the digest is of.

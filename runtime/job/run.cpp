@@ -154,6 +154,7 @@ std::optional<std::vector<Report>> lead(const Series& jobs, const RunOptions& op
   log("{} is running on {}: {} in {}{}", options.name, topology.name(),
       counted(topology.chips(), "chip"), counted(processes, "process"),
       pod.hosts().size() > 1 ? " on " + counted(std::ssize(pod.hosts()), "host") : "");
+  for (const std::string& notice : jobs.back()->workload().notices) log_line(notice);
   if (!topology.is_real()) log("this is not a slice that a real pod can make");
   if (!options.checkpoint_dir.empty())
     CheckpointFolder(options.checkpoint_dir, jobs[0]->fingerprint());

@@ -38,6 +38,7 @@ struct Workload {
   std::string identity;
 
   Feed feed;
+  std::vector<std::string> notices;  // For the report.
 };
 
 }  // namespace podemu

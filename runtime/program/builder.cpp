@@ -8,26 +8,10 @@
 namespace podemu {
 namespace {
 
-// Far beyond any HBM, yet small enough that sums of sizes cannot overflow.
-void require_sane(const Shape& shape) {
-  constexpr double kMostElements = 0x1p46;
-  double elements = 1;
-  for (const int64_t size : shape.dims) {
-    if (size < 0) throw BadInput("the shape {} has a negative size", to_string(shape));
-    elements *= static_cast<double>(std::max<int64_t>(size, 1));
-  }
-  if (elements > kMostElements) {
-    throw BadInput("an array of shape {} is far beyond a chip's HBM; use smaller sizes",
-                   to_string(shape));
-  }
-}
-
 void require_ordinary(const Shape& shape) {
-  if (!is_for_embeddings(shape.type)) return;
-  throw BadInput(
-      "{} is only for embedding ops, which take it straight from a parameter; use a type of 32 "
-      "bits or fewer for all else",
-      to_string(shape));
+  if (shape.type != DType::Tables) return;
+  throw BadInput("{} is only for embedding ops, which take it straight from a parameter",
+                 to_string(shape));
 }
 
 }  // namespace
@@ -50,6 +34,14 @@ Value ProgramBuilder::append(Op op, Shape shape, const std::vector<Value>& opera
   }
   program_.nodes.push_back(std::move(node));
   return value_of(static_cast<int>(program_.nodes.size()) - 1);
+}
+
+std::vector<Value> ProgramBuilder::append_many(Op op, const std::vector<Shape>& shapes,
+                                               const std::vector<Value>& operands) {
+  std::vector<Value> results{append(std::move(op), shapes.at(0), operands)};
+  for (int number = 1; number < std::ssize(shapes); ++number)
+    results.push_back(append(op::OtherResult{number}, shapes[number], {results[0]}));
+  return results;
 }
 
 int ProgramBuilder::intern(const Groups& groups) {

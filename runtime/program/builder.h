@@ -52,6 +52,8 @@ class ProgramBuilder {
 
   // For the functions that define ops.
   Value append(Op op, Shape shape, const std::vector<Value>& operands);
+  std::vector<Value> append_many(Op op, const std::vector<Shape>& shapes,
+                                 const std::vector<Value>& operands);
   Value value_of(int node) { return {this, node, program_.nodes[node].shape}; }
   int intern(const Groups& groups);
   int add_semaphore() { return semaphores_++; }
@@ -122,6 +124,19 @@ Value reshape(const Value& x, const Dims& dims);
 Value transpose(const Value& x, const Dims& order);
 Value slice(const Value& x, const Dims& starts, const Dims& limits, Dims steps = {});
 
+Value reverse(const Value& x, const Dims& dimensions);
+// Splits a dimension into all the windows of `size` that fit it, and the places in one.
+Value windows(const Value& x, int64_t dimension, int64_t size, int64_t stride = 1,
+              int64_t dilation = 1);
+
+// Elements to add before, after and between those of a dimension. The first two may be negative.
+struct Padding {
+  int64_t low = 0;
+  int64_t high = 0;
+  int64_t interior = 0;
+};
+Value pad(const Value& x, const Value& scalar, const std::vector<Padding>& paddings);
+
 // Indexing, by integers of any type. Starts and gathered rows are clamped to the array; scattered
 // rows that lie outside it are dropped. gather's result has the indices' dimensions, then a row's.
 Value concatenate(const std::vector<Value>& pieces, int64_t dimension);
@@ -129,6 +144,15 @@ Value dynamic_slice(const Value& x, const std::vector<Value>& starts, const Dims
 Value dynamic_update_slice(const Value& x, const Value& update, const std::vector<Value>& starts);
 Value gather(const Value& table, const Value& indices);
 Value scatter_add(const Value& table, const Value& indices, const Value& rows);
+
+// Sorts the last dimension of each payload by the keys, stably, and keeps the first `kept`
+// elements. Keys have XLA's total order, in which -0 is below 0 and NaNs are at the ends.
+struct SortKey {
+  Value values;
+  bool descends = false;
+};
+std::vector<Value> sort_by(const std::vector<SortKey>& keys, const std::vector<Value>& payloads,
+                           std::optional<int64_t> kept = {});
 
 Value reduce(Function reducer, const Value& x, Dims dimensions);
 inline Value sum(const Value& x, const Dims& dimensions) {

@@ -52,7 +52,9 @@ Gradient operand_gradient(const Op& op, const Backward& node, size_t which) {
         if constexpr (requires { backward(typed, node, which); }) {
           return backward(typed, node, which);
         } else {
-          bug("an op with operands has a gradient");
+          throw BadInput(
+              "gradients: windows, sorts and imported ops have none here; put stop_gradient round "
+              "them");
         }
       },
       op);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -12,6 +13,8 @@
 #include "ici/collectives/collective.h"
 
 namespace podemu {
+
+struct Program;
 
 // Which dimensions of a dot's operands pair up. Its result has the batch dimensions, then the left
 // operand's free ones, then the right operand's.
@@ -149,6 +152,86 @@ struct Sparse {
   void serialize(auto& archive) { archive(stage, spec, roles, parameters); }
 };
 
+struct Reverse {
+  Dims dimensions;
+  bool operator==(const Reverse&) const = default;
+  void serialize(auto& archive) { archive(dimensions); }
+};
+
+// Splits a dimension in two: the windows, which may overlap, and the places in one.
+struct Windows {
+  int64_t dimension = 0;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  bool operator==(const Windows&) const = default;
+  void serialize(auto& archive) { archive(dimension, stride, dilation); }
+};
+
+// Its first operand, after all the others. What follows from it is not merged with what follows
+// from that.
+struct Barrier {
+  int number = 0;
+  bool operator==(const Barrier&) const = default;
+  void serialize(auto& archive) { archive(number); }
+};
+
+// The operand lies at these starts and steps of the result.
+struct Pad {
+  Dims starts;
+  Dims steps;
+  bool operator==(const Pad&) const = default;
+  void serialize(auto& archive) { archive(starts, steps); }
+};
+
+// These three are as in chip/indexed.h.
+struct GatherBoxes {
+  Dims sizes;
+  int64_t unit = 1;
+  bool operator==(const GatherBoxes&) const = default;
+  void serialize(auto& archive) { archive(sizes, unit); }
+};
+
+struct ScatterBoxes {
+  Dims sizes;
+  int64_t unit = 1;
+  std::optional<Function> reducer;
+  bool operator==(const ScatterBoxes&) const = default;
+  void serialize(auto& archive) { archive(sizes, unit, reducer); }
+};
+
+struct Sort {
+  int keys = 1;
+  bool operator==(const Sort&) const = default;
+  void serialize(auto& archive) { archive(keys); }
+};
+
+// These two run programs that have no collectives, each chip for itself. The last operand is the
+// chip's id.
+
+// The other operands are the body's parameters. It updates the first ones, which are the results.
+// The very first says whether to go on.
+struct Loop {
+  std::shared_ptr<const Program> body;
+  std::optional<int64_t> trips;  // For the timeline, if they are known.
+  bool operator==(const Loop&) const = default;
+  void serialize(auto& archive) { archive(body, trips); }
+};
+
+// The first operand picks a program, or if it is out of range the last. The others are its
+// parameters.
+struct Branch {
+  std::vector<std::shared_ptr<const Program>> programs;
+  bool operator==(const Branch&) const = default;
+  void serialize(auto& archive) { archive(programs); }
+};
+
+// A node stands for its op's first result. One of these follows it at once for each of the others.
+struct OtherResult {
+  int number = 1;
+  bool operator==(const OtherResult&) const = default;
+  void serialize(auto& archive) { archive(number); }
+};
+
 using PartitionId = Plain<struct PartitionIdTag>;
 using Reshape = Plain<struct ReshapeTag>;
 using DynamicSlice = Plain<struct DynamicSliceTag>;
@@ -159,11 +242,12 @@ using ScatterAdd = Plain<struct ScatterAddTag>;
 }  // namespace op
 
 // Checkpoints of users' programs hash the numbers of these, so new ones go at the end.
-using Op =
-    std::variant<op::Parameter, op::Constant, op::Iota, op::PartitionId, op::Elementwise,
-                 op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Concatenate,
-                 op::DynamicSlice, op::DynamicUpdateSlice, op::Gather, op::ScatterAdd, op::Reduce,
-                 op::Dot, op::Communicate, op::Wait, op::GradientGate, op::Sparse>;
+using Op = std::variant<op::Parameter, op::Constant, op::Iota, op::PartitionId, op::Elementwise,
+                        op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Concatenate,
+                        op::DynamicSlice, op::DynamicUpdateSlice, op::Gather, op::ScatterAdd,
+                        op::Reduce, op::Dot, op::Communicate, op::Wait, op::GradientGate,
+                        op::Sparse, op::Reverse, op::Windows, op::Barrier, op::Pad, op::GatherBoxes,
+                        op::ScatterBoxes, op::Sort, op::Loop, op::Branch, op::OtherResult>;
 
 struct Node {
   Op op;

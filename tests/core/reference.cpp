@@ -249,8 +249,8 @@ struct Element {
   }
 
   double operator()(const op::Wait& /*op*/) const { return 0; }
-  double operator()(const op::Sparse& /*op*/) const {
-    bug("embeddings have a reference of their own");
+  double operator()(const auto& /*op*/) const {
+    bug("embeddings have a reference of their own, and the other ops have JAX");
   }
 
   double shipped(const op::Communicate& op) const {

@@ -33,7 +33,8 @@ Value dot(const Value& left, const Value& right, const DotDims& dims, DotOptions
   }
   const Shape shape{options.result.value_or(left.type()),
                     joined(pick(left.dims(), joined(l.batch, l.free)), pick(right.dims(), r.free))};
-  if (!is_float(left.type()) || !is_float(right.type()) || !is_float(shape.type)) {
+  if (!is_for_the_mxu(left.type()) || !is_for_the_mxu(right.type()) ||
+      !is_for_the_mxu(shape.type)) {
     throw BadInput("dot: the MXU takes and gives f32 or bf16; convert {} and {}",
                    to_string(left.shape), to_string(right.shape));
   }

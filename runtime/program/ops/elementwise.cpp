@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "base/errors.h"
 #include "runtime/program/ops/rules.h"
 
@@ -75,6 +77,7 @@ Value bitcast(const Value& x, DType type) {
     throw BadInput("bitcast: {} and {} are not number types of one width", name(x.type()),
                    name(type));
   }
+  if (is_float(type) && is_float(x.type())) return bitcast(bitcast(x, unsigned_type(type)), type);
   return x.builder->append(op::Elementwise{Function::Bitcast}, {type, x.dims()}, {x});
 }
 
@@ -116,8 +119,19 @@ Gradient backward(const op::Elementwise& op, const Backward& node, size_t which)
       return share_of_winner(node, which);
     case Function::Select:
       return which == 1 ? select(x, g, 0) : select(x, 0, g);
+    case Function::Expm1:
+      return g * (y + 1);
+    case Function::Log1p:
+      return g / (x + 1);
+    case Function::Sine:
+      return g * apply(Function::Cosine, {x});
+    case Function::Cosine:
+      return g * -apply(Function::Sine, {x});
+    case Function::Erf:
+      return g * (exponential(-(x * x)) * (2 * std::numbers::inv_sqrtpi));
     default:
-      return std::nullopt;
+      if (op.function <= Function::RoundNearestEven) return std::nullopt;
+      throw BadInput("gradients: {} has none here; put stop_gradient round it", name(op.function));
   }
 }
 

@@ -6,16 +6,6 @@
 namespace podemu {
 namespace {
 
-// The kernels take s32. A larger u32 must stay out of range rather than turn negative.
-Value as_index(std::string_view op, const Value& index) {
-  if (is_float(index.type()) || index.type() == DType::Pred) {
-    throw BadInput("{}: indices must be integers, not {}", op, name(index.type()));
-  }
-  const bool may_wrap = index.type() == DType::U32;
-  return convert(may_wrap ? minimum(index, std::numeric_limits<int32_t>::max()) : index,
-                 DType::S32);
-}
-
 std::vector<Value> with_starts(std::string_view op, std::vector<Value> operands,
                                const std::vector<Value>& starts, const Dims& window) {
   const Shape array = operands[0].shape;
@@ -46,6 +36,16 @@ Value clamped_rows(const Value& indices, const Value& table) {
 }
 
 }  // namespace
+
+Value as_index(std::string_view op, const Value& index) {
+  const DType type = index.type();
+  if (is_float(type) || type == DType::Pred)
+    throw BadInput("{}: indices must be integers, not {}", op, name(type));
+  const Value from_below = type == DType::S64 ? maximum(index, -1) : index;
+  const bool may_wrap = type == DType::U32 || is_wide(type);
+  return convert(may_wrap ? minimum(from_below, std::numeric_limits<int32_t>::max()) : index,
+                 DType::S32);
+}
 
 Value concatenate(const std::vector<Value>& pieces, int64_t dimension) {
   if (pieces.empty()) throw BadInput("concatenate: needs at least one piece");

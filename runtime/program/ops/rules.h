@@ -15,6 +15,11 @@ void require_dimensions(std::string_view op, const Dims& dimensions, const Shape
 // Throws BadInput unless these are pairs of chips, with none twice a source or twice a target.
 void require_pairs(std::string_view op, const Groups& pairs, int chips);
 
+// As s32. Those that do not fit stay out of range.
+Value as_index(std::string_view op, const Value& index);
+// Unsigned integers of the same width, whose order is XLA's total order of x.
+Value in_total_order(const Value& x);
+
 // A node, and the gradient of the loss with respect to its result.
 struct Backward {
   std::vector<Value> operands;
@@ -29,6 +34,8 @@ Gradient backward(const op::Broadcast& op, const Backward& node, size_t which);
 Gradient backward(const op::Reshape& op, const Backward& node, size_t which);
 Gradient backward(const op::Transpose& op, const Backward& node, size_t which);
 Gradient backward(const op::Slice& op, const Backward& node, size_t which);
+Gradient backward(const op::Reverse& op, const Backward& node, size_t which);
+Gradient backward(const op::Pad& op, const Backward& node, size_t which);
 Gradient backward(const op::Concatenate& op, const Backward& node, size_t which);
 Gradient backward(const op::DynamicSlice& op, const Backward& node, size_t which);
 Gradient backward(const op::DynamicUpdateSlice& op, const Backward& node, size_t which);

@@ -95,6 +95,27 @@ Value slice(const Value& x, const Dims& starts, const Dims& limits, Dims steps) 
                            : x.builder->append(op::Slice{starts, steps}, {x.type(), sizes}, {x});
 }
 
+Value reverse(const Value& x, const Dims& dimensions) {
+  require_dimensions("reverse", dimensions, x.shape);
+  return dimensions.empty() ? x : x.builder->append(op::Reverse{dimensions}, x.shape, {x});
+}
+
+Gradient backward(const op::Reverse& op, const Backward& node, size_t /*which*/) {
+  return reverse(node.gradient, op.dimensions);
+}
+
+Value windows(const Value& x, int64_t dimension, int64_t size, int64_t stride, int64_t dilation) {
+  require_dimensions("windows", {dimension}, x.shape);
+  if (size < 0 || std::min(stride, dilation) < 1 || std::max({size, stride, dilation}) > INT32_MAX)
+    throw BadInput(
+        "windows: need a size from 0, and a stride and a dilation from 1, all below 2^31");
+  Dims dims = x.dims();
+  const int64_t room = dims[dimension] - (size == 0 ? 0 : (size - 1) * dilation + 1);
+  dims[dimension] = size;
+  dims.insert(dims.begin() + dimension, room < 0 ? 0 : room / stride + 1);
+  return x.builder->append(op::Windows{dimension, stride, dilation}, {x.type(), dims}, {x});
+}
+
 Gradient backward(const op::Slice& op, const Backward& node, size_t /*which*/) {
   Value gradient = node.gradient;
   for (int64_t dim = 0; dim < gradient.shape.rank(); ++dim) {

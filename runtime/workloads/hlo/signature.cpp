@@ -1,0 +1,134 @@
+#include "runtime/workloads/hlo/signature.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "runtime/hlo/devices.h"
+
+namespace podemu {
+namespace {
+
+namespace fs = std::filesystem;
+using hlo::Instruction;
+using hlo::Module;
+using hlo::Scanner;
+
+// `sharding` is the text of the attribute.
+std::vector<Signature::Array> arrays_of(const Module& module, const Instruction& it,
+                                        std::string_view sharding) {
+  return module.at(it, [&] {
+    std::vector<std::optional<Sharding>> shardings{Sharding()};
+    if (module.chips() > 1)
+      shardings = hlo::read_shardings(sharding, static_cast<int>(module.chips()));
+    if (shardings.size() == 1) shardings.resize(it.type.arrays.size(), auto(shardings[0]));
+    if (shardings.size() != it.type.arrays.size())
+      shardings.assign(it.type.arrays.size(), std::nullopt);
+    std::vector<Signature::Array> arrays;
+    const std::string label = module.label_of(it);
+    for (const auto [array, own] : std::views::zip(it.type.arrays, shardings)) {
+      if (own && own->splits.size() > array.shape.dims.size())
+        throw BadInput("its sharding has more dimensions than it has");
+      arrays.push_back({array.shape, own, label});
+    }
+    return arrays;
+  });
+}
+
+// The partitioner drops the results' shardings, but XLA dumps the module just before it too.
+std::string result_sharding(const Module& module) {
+  const auto of_root = [](const Module& any) {
+    return std::string(any.main().instructions[any.main().root].attributes["sharding"]);
+  };
+  const fs::path file = fs::absolute(module.file);
+  const std::string name = file.filename();
+  if (!name.contains("after_spmd-partitioning")) return of_root(module);
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(file.parent_path(), unreadable)) {
+    const std::string other = entry.path().filename();
+    if (other.starts_with(name.substr(0, name.find('.') + 1)) &&
+        other.ends_with("before_spmd-partitioning.txt"))
+      return of_root(Module::read(entry.path()));
+  }
+  return of_root(module);
+}
+
+// The place among an instruction's arrays of the one at an index such as {} or {3}.
+int array_at(const Instruction& it, const Dims& index) {
+  const std::vector<int>& ends = it.type.element_ends;
+  const bool is_known =
+      index.empty() || (index.size() == 1 && index[0] >= 0 && index[0] < std::ssize(ends));
+  const int place = !is_known || index.empty() || index[0] == 0 ? 0 : ends[index[0] - 1];
+  if (!is_known || place >= std::ssize(it.type.arrays))
+    throw BadInput("it aliases {}, which is no array of '{}'", to_string(index), it.name);
+  return place;
+}
+
+bool lie_alike(const Signature::Array& a, const Signature::Array& b, int chips) {
+  if (a.shard != b.shard) return false;
+  if (!a.sharding || !b.sharding) return true;
+  const StateArray first = a.placed();
+  const StateArray second = b.placed();
+  return std::ranges::all_of(std::views::iota(0, chips), [&](int chip) {
+    return first.origin({chip}) == second.origin({chip});
+  });
+}
+
+}  // namespace
+
+Signature::Signature(const Module& module) {
+  const hlo::Computation& main = module.main();
+  const Instruction& root = main.instructions[main.root];
+  std::vector<int> firsts;  // Of each parameter's arrays.
+  for (const int place : main.parameters) {
+    const Instruction& parameter = main.instructions[place];
+    firsts.push_back(static_cast<int>(parameters.size()));
+    parameters.append_range(arrays_of(module, parameter, parameter.attributes["sharding"]));
+  }
+  results = arrays_of(module, root, result_sharding(module));
+
+  // (3, {}) or (3, {}, may-alias)
+  const auto parameter_in = [&](Scanner& in) {
+    in.expect("(");
+    const int64_t number = in.integer();
+    in.expect(",");
+    if (number < 0 || number >= std::ssize(firsts))
+      throw BadInput("it aliases parameter {}, which it has not", number);
+    const int place =
+        firsts[number] + array_at(main.instructions[main.parameters[number]], in.integers());
+    in.until("");
+    in.expect(")");
+    return place;
+  };
+  const auto each_in = [&](std::string_view attribute, auto use) {
+    if (!module.attributes.has(attribute)) return;
+    Scanner in(module.attributes[attribute]);
+    module.at(root, [&] { in.each("{}", [&] { use(in); }); });
+  };
+  each_in("input_output_alias", [&](Scanner& in) {
+    const int result = array_at(root, in.integers());
+    in.expect(":");
+    updates[result] = parameter_in(in);
+  });
+  // JAX gives a step's state back in the order in which it came.
+  int next = 0;
+  std::set<int> unsure;
+  each_in("buffer_donor", [&](Scanner& in) {
+    const int parameter = parameter_in(in);
+    for (int result = next; result < std::ssize(results); ++result) {
+      if (updates.contains(result) ||
+          !lie_alike(parameters[parameter], results[result], static_cast<int>(module.chips())))
+        continue;
+      updates[result] = parameter;
+      next = result + 1;
+      if (!results[result].sharding) unsure.insert(parameter);
+      break;
+    }
+  });
+  for (const auto& [result, parameter] : updates) {
+    if (!results[result].sharding && !unsure.contains(parameter))
+      results[result].sharding = parameters[parameter].sharding;
+  }
+}
+
+}  // namespace podemu

@@ -1,0 +1,112 @@
+"""What `podemu run FILE.hlo` reads and writes."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from differential import numbers
+from safetensors.numpy import save_file
+
+X = numbers((3, 5), "int8", high=9)
+PICKS = np.array([2, 0], "int32")
+EXPECTED = (X * 2)[PICKS]
+
+
+@pytest.fixture
+def step(podemu):
+    return podemu.export(lambda x, picks: (x * 2)[picks], X.astype(jnp.bfloat16), PICKS)[1]
+
+
+@pytest.mark.parametrize(
+    "x", [X.astype(jnp.bfloat16), X.astype(float), np.asfortranarray(X, "float32"), X]
+)
+def test_an_array_may_be_saved_as_numpy_would_by_default(podemu, step, x):
+    _, [found] = podemu.results(f"{step} {podemu.inputs([x, PICKS.astype(int)])}")
+    np.testing.assert_array_equal(found, EXPECTED)
+
+
+@pytest.mark.parametrize("names", [("a", "b"), ("2", "10")])
+def test_safetensors_go_by_name_or_number(podemu, step, names):
+    save_file(dict(zip(names, (X, PICKS), strict=True)), podemu.folder / "both.safetensors")
+    _, [found] = podemu.results(f"{step} --input both.safetensors")
+    np.testing.assert_array_equal(found, EXPECTED)
+
+
+def test_text_from_another_editor_and_a_job_file_give_the_same(podemu, step):
+    folder = podemu.folder / "My Job"
+    folder.mkdir()
+    (folder / "Step.HLO").write_bytes(
+        b"\xef\xbb\xbf\r\n" + step.read_bytes().replace(b"\n", b"\r\n")
+    )
+    np.save(folder / "x", X)
+    np.save(folder / "picks", PICKS)
+    (folder / "job.yaml").write_text(
+        "workload: Step.HLO\ninputs: [x.npy, picks.npy]\noutput: out\n"
+    )
+    podemu.command("run 'My Job/job.yaml' --slice 2x2x1")
+    np.testing.assert_array_equal(np.load(folder / "out" / "0.npy"), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "complaint"),
+    [
+        ([X], "takes 2 arrays, and --input gives 1"),
+        ([X.T, PICKS], "is s8[5,3], and parameter 0"),
+        ([X, PICKS.astype(float)], "convert it first"),
+        ([X, np.array([1, 1 << 40])], "do not fit that type"),
+        ([X.astype(">f4"), PICKS], "little-endian"),
+        ([X.astype(complex), PICKS], "'<c16'"),
+    ],
+)
+def test_wrong_inputs_are_named(podemu, step, arrays, complaint):
+    assert complaint in podemu.command(f"run {step} {podemu.inputs(arrays)}", status=2).stderr
+
+
+def test_a_file_that_is_cut_short_is_refused(podemu, step):
+    np.save(podemu.folder / "x.npy", X)
+    save_file({"x": X}, podemu.folder / "x.safetensors")
+    for name in ("x.npy", "x.safetensors"):
+        whole = (podemu.folder / name).read_bytes()
+        for length in (0, 3, 6, 7, 9, 40, len(whole) - 1):
+            (podemu.folder / "cut").write_bytes(whole[:length])
+            assert (
+                "cut cannot be read" in podemu.command(f"run {step} --input cut", status=2).stderr
+            )
+
+
+def test_results_never_replace_inputs(podemu, step):
+    np.save(podemu.folder / "0.npy", X)
+    line = f"run {step} --input 0.npy {podemu.inputs([PICKS])} --output ."
+    assert "would replace the input" in podemu.command(line, status=2).stderr
+
+
+def test_a_checkpoint_resumes_only_with_its_own_inputs(podemu):
+    x = numbers(9)
+    _, file = podemu.export(lambda x, y: x + y, x, x, donate_argnums=0)
+    line = f"{file} --checkpoint-dir saved"
+    inputs = podemu.inputs([x, x])
+    podemu.command(f"run {line} {inputs} --steps 2")
+    np.testing.assert_array_equal(podemu.results(f"{line} {inputs} --steps 3")[1][0], x + x + x + x)
+    podemu.command(f"run {line} {podemu.inputs([x, -x])} --steps 4", status=2)
+
+
+def test_an_overflow_of_hbm_names_the_line_of_python(podemu):
+    def too_large(x):
+        return jnp.sort(x @ x.T).sum()
+
+    file = podemu.folder / "large.hlo"
+    lowered = jax.jit(too_large).lower(jax.ShapeDtypeStruct((100_000, 8), "float32"))
+    file.write_text(lowered.as_text("hlo", debug_info=True))
+    line = too_large.__code__.co_firstlineno + 1
+    assert (
+        f"dot_general (test_files.py:{line})" in podemu.command(f"predict {file}", status=2).stderr
+    )
+
+
+def test_what_is_timed_roughly_or_left_out_is_said(podemu):
+    def function(n):
+        jax.debug.print("{}", n)
+        return jax.lax.fori_loop(0, n, lambda i, total: total + i, 0)
+
+    notices = " ".join(podemu.agrees(function, np.int32(5))["notices"])
+    assert "timed as one trip" in notices and "calls back into Python" in notices
