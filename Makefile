@@ -15,6 +15,8 @@ LINT_PACKAGES = clang-format-22 clang-tidy-22 shellcheck git
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h' '*.cu')
 TOOLS = $(BUILD)/lint-tools
 PEERS = $(BUILD)/peers
+JAX ?= jax
+JAX_TESTS = $(BUILD)/jax-tests
 
 # Makes the environment $(1), with the packages $(2), unless that has been done.
 python_packages = test "$$(cat $(1)/ready 2>/dev/null)" = "$(2)" || { \
@@ -23,7 +25,7 @@ python_packages = test "$$(cat $(1)/ready 2>/dev/null)" = "$(2)" || { \
 
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 
-.PHONY: daemons try-docker all programs configure install deb demo test bench bench-gpu lint lint-tools format clean
+.PHONY: daemons try-docker all programs configure install deb demo test test-jax bench bench-gpu lint lint-tools format clean
 
 all: programs
 	@cmake --build $(BUILD) -j $(JOBS) --target regression ring_all_gather ratings
@@ -53,6 +55,11 @@ demo: all
 test: configure
 	@cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) --verbose
+	@$(MAKE) --no-print-directory test-jax
+
+test-jax: programs
+	@$(call python_packages,$(JAX_TESTS),$(JAX) flax optax pytest safetensors)
+	PODEMU_BIN=$(abspath $(BUILD))/bin $(JAX_TESTS)/bin/python -m pytest -q -p no:cacheprovider tests/jax
 
 daemons:
 	@scripts/install-packages $(DAEMON_PACKAGES)
@@ -82,7 +89,7 @@ lint: configure lint-tools
 	shellcheck -x scripts/* tests/*/*.sh docker/start-* deploy/job.sbatch deploy/completion/*.bash
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/ruff check .
-	$(TOOLS)/bin/mypy --strict --ignore-missing-imports bench
+	$(TOOLS)/bin/mypy --strict --ignore-missing-imports bench examples
 	@jq -r '.[].file' $(BUILD)/compile_commands.json | grep -F $(addprefix -e /,$(filter %.cpp,$(SOURCES))) | \
 	  xargs -d '\n' -P $(JOBS) -n 1 clang-tidy-22 -p $(BUILD) --quiet
 

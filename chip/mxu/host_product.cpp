@@ -1,8 +1,9 @@
 #include "chip/mxu/host_product.h"
 
 #include <algorithm>
+#include <array>
 
-#include "chip/host_buffer.h"
+#include "chip/host_cpu.h"
 
 namespace podemu {
 namespace {
@@ -66,6 +67,8 @@ HostProduct::HostProduct(const Product& product, bool multiplies_bf16)
       left_(plan_side(product.left, product.m, true)),
       right_(plan_side(product.right, product.n, false)) {
   choose_tiles();
+  plan_panel(left_, tile_rows_, tile_columns_);
+  plan_panel(right_, tile_columns_, tile_rows_);
 }
 
 HostProduct::Side HostProduct::plan_side(const ProductOperand& operand, int64_t free,
@@ -110,7 +113,30 @@ void HostProduct::choose_tiles() {
   }
 }
 
+// oneDNN's kernels before AVX-512 walk down k in place. At a pitch of whole KiB its lines evict
+// each other from the cache, which halves their speed.
+void HostProduct::plan_panel(Side& side, int64_t tile_length, int64_t other_length) const {
+  constexpr int64_t kWorthCopying = 128;
+  if (instruction_set_in_use() < InstructionSet::Avx512 &&
+      side.strides.column * width(type_) % kKiB.count == 0 &&
+      std::min(depth_, other_length) >= kWorthCopying)
+    side.panel_pitch = round_up(tile_length, 2 * kLaneGroup) + kLaneGroup;
+}
+
+const std::byte* HostProduct::panel_of(const Side& side, const std::byte* first, int64_t length,
+                                       HostBuffer& room) const {
+  if (side.panel_pitch == 0) return first;
+  std::byte* panel = room.at_least({depth_ * side.panel_pitch * width(type_)});
+  for (int64_t line = 0; line < depth_; ++line)
+    std::copy_n(first + line * side.strides.column * width(type_), length * width(type_),
+                panel + line * side.panel_pitch * width(type_));
+  return panel;
+}
+
 void HostProduct::plan_gemms() const {
+  const auto strides_of = [](const Side& side) {
+    return side.panel_pitch == 0 ? side.strides : MatrixStrides{1, side.panel_pitch};
+  };
   for (const int64_t rows : {tile_rows_, (product_.m - 1) % tile_rows_ + 1}) {
     for (const int64_t columns : {tile_columns_, (product_.n - 1) % tile_columns_ + 1}) {
       gemms_.emplace_back(
@@ -118,8 +144,8 @@ void HostProduct::plan_gemms() const {
                     .k = depth_,
                     .n = columns,
                     .type = type_,
-                    .left = left_.strides,
-                    .right = {right_.strides.column, right_.strides.row},
+                    .left = strides_of(left_),
+                    .right = {strides_of(right_).column, strides_of(right_).row},
                     .result = {product_.result == DType::F32 ? product_.n : columns, 1}});
     }
   }
@@ -156,6 +182,9 @@ void HostProduct::run_tile(int64_t tile, const std::byte* left, const std::byte*
   const HostGemm& gemm = gemms_[(rows < tile_rows_ ? 2 : 0) + (columns < tile_columns_ ? 1 : 0)];
   left += (left_.batches.place_of(batch) + row * left_.strides.row) * width(type_);
   right += (right_.batches.place_of(batch) + column * right_.strides.row) * width(type_);
+  thread_local std::array<HostBuffer, 2> panels;
+  left = panel_of(left_, left, rows, panels[0]);
+  right = panel_of(right_, right, columns, panels[1]);
   result += ((batch * product_.m + row) * product_.n + column) * width(product_.result);
   if (product_.result == DType::F32) return gemm(left, right, result);
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "chip/host_buffer.h"
 #include "chip/kernel.h"
 #include "chip/mxu/host_gemm.h"
 #include "chip/mxu/product.h"
@@ -31,12 +32,16 @@ class HostProduct {
   struct Side {
     std::optional<VectorKernel> staging;
     Bytes staged_size;
-    Layout batches;         // The place of each matrix.
-    MatrixStrides strides;  // Of free x contracted.
+    Layout batches;           // The place of each matrix.
+    MatrixStrides strides;    // Of free x contracted.
+    int64_t panel_pitch = 0;  // If each tile copies its part, to lines this far apart.
   };
 
   Side plan_side(const ProductOperand& operand, int64_t free, bool is_left) const;
   void choose_tiles();
+  void plan_panel(Side& side, int64_t tile_length, int64_t other_length) const;
+  const std::byte* panel_of(const Side& side, const std::byte* first, int64_t length,
+                            HostBuffer& room) const;
   void plan_gemms() const;
   void run_tile(int64_t tile, const std::byte* left, const std::byte* right,
                 std::byte* result) const;

@@ -98,13 +98,14 @@ class Reorderer {
     for (const int reader : states_[index].readers) {
       --states_[reader].missing;
       if (is<op::Communicate>(nodes_[index])) {
-held_.emplace(products_, reader);
-} else {
-offer(reader);
-}
+        held_.emplace(products_, reader);
+      } else {
+        offer(reader);
+      }
     }
     if (is<op::Dot>(nodes_[index])) ++products_;
-    for (; !held_.empty() && products_ - held_.front().first > kOverlappedProducts; held_.pop()) offer(held_.front().second);
+    for (; !held_.empty() && products_ - held_.front().first > kOverlappedProducts; held_.pop())
+      offer(held_.front().second);
   }
 
   void offer(int index) {
@@ -121,8 +122,8 @@ offer(reader);
   std::vector<State> states_;
   std::vector<int> renamed_;
   std::vector<Node> placed_;
- int products_ = 0;
- std::queue<std::pair<int, int>> held_;  // Readers of collectives, with the products before those.
+  int products_ = 0;
+  std::queue<std::pair<int, int>> held_;  // Readers of collectives, with the products before those.
   std::priority_queue<int> ready_;  // The last first, since those are what XLA's order put off.
 };
 
