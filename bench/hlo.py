@@ -1,7 +1,9 @@
 """Times JAX's programs in podemu, from their HLO, beside JAX itself on the CPU."""
 
 import functools
+import itertools
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,21 +20,26 @@ from jax import lax
 STEPS = 9
 
 
-def transformer(width: int, folder: Path) -> bool:
+def against_jax(width: int, folder: Path) -> bool:
     script = Path(__file__).with_name("jax_transformer.py")
-    peer = peer_seconds(sys.executable, script, 8, width, 16, "bfloat16", 5, folder / str(width))
-    file = next((folder / str(width)).glob("*after_spmd-partitioning*"))
-    report = podemu(f"run {file} --steps {STEPS}")
-    built_in = podemu(f"predict transformer --d-model {width}")
-    gain = peer / report["host_step_seconds"]
-    gap = report["step_seconds"] / built_in["step_seconds"] - 1
+    peer = peer_seconds(sys.executable, script, 8, width, 16, "bfloat16", 5, folder)
+    ours = podemu(f"run {next(folder.glob('*after_spmd-partitioning*'))} --steps {STEPS}")[
+        "host_step_seconds"
+    ]
     print(
-        f"  width {width:<5} JAX {peer * 1e3:6.0f}  podemu {report['host_step_seconds'] * 1e3:6.0f}"
-        f"  {gain:4.1f}x{verdict(gain >= 2)}  emulated {gap:+.1%}{verdict(abs(gap) <= 0.05)}"
-        f"  HBM {report['hbm_peak_bytes'] / built_in['hbm_peak_bytes'] - 1:+.0%}",
-        flush=True,
+        f"  width {width:<5} JAX {peer * 1e3:5.0f}  podemu {ours * 1e3:5.0f}  {peer / ours:.1f}x{verdict(peer >= 2 * ours)}"
     )
-    return bool(gain >= 2 and abs(gap) <= 0.05)
+    return bool(peer >= 2 * ours)
+
+
+def against_built_in(width: int, tensor: int, folder: Path) -> bool:
+    example = Path(__file__).parents[1] / "examples" / "jax" / "gpt.py"
+    flags = f"--width {width} --fsdp {8 // tensor} --tensor {tensor} --folder {folder}"
+    subprocess.run([sys.executable, example, *flags.split()], check=True)
+    built_in = podemu(f"predict transformer --d-model {width} --mesh fsdp=-1,tensor={tensor}")
+    gap = podemu(f"predict {folder}/job.yaml")["step_seconds"] / built_in["step_seconds"] - 1
+    print(f"  width {width:<5} tensor={tensor}  {gap:+.1%}{verdict(abs(gap) <= 0.05)}")
+    return bool(abs(gap) <= 0.05)
 
 
 def with_gradients(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -122,10 +129,12 @@ def goals() -> bool:
         print("JAX's ops on one chip, in f32, ms")
         for label, case in ops().items():
             op(label, Path(name), *case)
-        print(
-            "JAX's transformer on 8 chips, ms (goals: twice as fast; emulated within 5% of the built-in)"
-        )
-        return all([transformer(width, Path(name)) for width in (256, 512, 1024)])
+        print("JAX's transformer in bf16 on 8 chips, ms (goal: twice as fast)")
+        met = [against_jax(width, Path(name, str(width))) for width in (256, 512, 1024)]
+        print("emulated step of the GPT example (goal: within 5% of the built-in transformer's)")
+        for width, tensor in itertools.product((256, 1024), (1, 2)):
+            met.append(against_built_in(width, tensor, Path(name, f"{width}-{tensor}")))
+    return all(met)
 
 
 if __name__ == "__main__":

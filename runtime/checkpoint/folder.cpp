@@ -48,7 +48,8 @@ Manifest from_json(const Json& json) {
                     json.at("sum_order")};
   manifest.instruction_set = parse_instruction_set(json.value("instruction_set", ""));
   for (const auto& [array, shape] : json.at("arrays").items())
-    manifest.arrays[array] = {parse_dtype(shape.at("dtype").get<std::string>()), shape.at("shape")};
+    manifest.arrays[array] = {dtype_named(shape.at("dtype").get<std::string>()).value(),
+                              shape.at("shape")};
   for (const auto& [file, sum] : json.at("files").items())
     manifest.files.push_back({fs::path(file).filename(), sum.at("bytes"), sum.at("xxh128")});
   return manifest;

@@ -80,14 +80,16 @@ def test_results_never_replace_inputs(podemu, step):
     assert "would replace the input" in podemu.command(line, status=2).stderr
 
 
-def test_a_checkpoint_resumes_only_with_its_own_inputs(podemu):
-    x = numbers(9)
-    _, file = podemu.export(lambda x, y: x + y, x, x, donate_argnums=0)
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int64", "uint64"])
+def test_a_checkpoint_resumes_only_with_its_own_inputs(podemu, dtype):
+    x = numbers(9, dtype, low=1, high=9)
+    with jax.enable_x64():
+        _, file = podemu.export(lambda x, y: x + y, x, x, donate_argnums=0)
     line = f"{file} --checkpoint-dir saved"
     inputs = podemu.inputs([x, x])
     podemu.command(f"run {line} {inputs} --steps 2")
     np.testing.assert_array_equal(podemu.results(f"{line} {inputs} --steps 3")[1][0], x + x + x + x)
-    podemu.command(f"run {line} {podemu.inputs([x, -x])} --steps 4", status=2)
+    podemu.command(f"run {line} {podemu.inputs([x, x + x])} --steps 4", status=2)
 
 
 def test_an_overflow_of_hbm_names_the_line_of_python(podemu):
