@@ -77,7 +77,11 @@ def main() -> None:
     tokens = jax.device_put(random.integers(0, VOCAB, (BATCH, SEQ + 1)), SHARDED)
     step = jax.jit(train, donate_argnums=0, out_shardings=SHARDED)
     if len(sys.argv) > 6:
-        dump = {"xla_dump_to": sys.argv[6], "xla_dump_hlo_pass_re": "spmd-partitioning"}
+        dump = {
+            "xla_dump_to": sys.argv[6],
+            "xla_dump_hlo_pass_re": "spmd-partitioning",
+            "xla_dump_large_constants": True,
+        }
         step.lower(state, tokens, 1.0).compile(compiler_options=dump)
     seconds = []
     for number in range(1, STEPS + 2):

@@ -131,7 +131,9 @@ std::vector<Workload> WorkloadFlags::build(const CLI::App& command, const Topolo
     require_only(command, kHlo);
     if (collective_.mesh || dtype_)
       throw BadInput("an HLO file has its own mesh and types; leave out --mesh and --dtype");
-    return {hlo_workload(topology, module(), hlo_, *seed)};
+    HloConfig config = hlo_;
+    config.repeats = command.count("--steps") > 0 && command["--steps"]->results().back() != "1";
+    return {hlo_workload(topology, module(), config, *seed)};
   }
   if (name_ == kTransformer) {
     require_only(command, kTransformer);

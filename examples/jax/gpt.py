@@ -128,7 +128,11 @@ def main() -> None:
     )
 
     flags.folder.mkdir()
-    dump = {"xla_dump_to": str(flags.folder / "dump"), "xla_dump_hlo_pass_re": "spmd-partitioning"}
+    dump = {
+        "xla_dump_to": str(flags.folder / "dump"),
+        "xla_dump_hlo_pass_re": "spmd-partitioning",
+        "xla_dump_large_constants": True,
+    }
     step.lower(state, tokens).compile(compiler_options=dump)
     program = next(flags.folder.glob("dump/*after_spmd-partitioning*")).name
     arrays = {

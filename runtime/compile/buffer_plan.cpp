@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "chip/host_buffer.h"
 #include "chip/vector/vector_kernel.h"
@@ -22,6 +23,7 @@ class BufferPlanner {
 
   void plan() {
     find_lifetimes();
+    find_chains_of_updates();
     for (int array = 0; array < std::ssize(arrays_); ++array) {
       if (arrays_[array].is_temporary()) continue;
       buffer_of_[array] = add(arrays_[array]);
@@ -72,6 +74,25 @@ class BufferPlanner {
     }
   }
 
+  // A parameter may be changed in place several times on its way to being a result.
+  void find_chains_of_updates() {
+    for (const auto& [array, result] : result_of_) {
+      if (const auto parameter = executable_.replaced_parameters[result])
+        bound_for_[array] = *parameter;
+    }
+    for (int at = end_ - 1; at >= 0; --at) {
+      const Step& step = executable_.steps[at];
+      for (const auto [output, array] : std::views::enumerate(step.outputs)) {
+        if (!step.kernel || !bound_for_.contains(array)) continue;
+        for (const auto [input, earlier] : std::views::enumerate(step.inputs)) {
+          if (last_read_[earlier] == at && arrays_[earlier].size == arrays_[array].size &&
+              step.kernel->can_overwrite(input, output))
+            bound_for_.try_emplace(earlier, bound_for_[array]);
+        }
+      }
+    }
+  }
+
   int add(const Buffer& buffer) {
     buffers_.push_back(buffer);
     return static_cast<int>(buffers_.size()) - 1;
@@ -100,6 +121,11 @@ class BufferPlanner {
       // Tables change in place, and the builder has put all that reads them first.
       const bool is_tables = executable_.parameters[*parameter].type == DType::Tables;
       if (is_tables || is_free_for(buffer, step, output)) return buffer;
+    } else if (const auto chain = bound_for_.find(array); chain != bound_for_.end()) {
+      const int buffer = parameter_buffers_.at(chain->second);
+      const auto is_there = [&](int input) { return buffer_of_[input] == buffer; };
+      if (std::ranges::any_of(step.inputs, is_there) && is_free_for(buffer, step, output))
+        return buffer;
     }
     if (step.schedule) {
       const bool in_place =
@@ -182,6 +208,7 @@ class BufferPlanner {
   std::vector<int> last_read_;  // By array. Its life is longer if a collective reads it.
   std::vector<int> buffer_of_;
   std::map<int, size_t> result_of_;
+  std::map<int, int> bound_for_;  // The parameter whose new value an array becomes.
   std::map<int64_t, int> parameter_buffers_;
   std::vector<Buffer> buffers_;
 };

@@ -68,7 +68,10 @@ class ViewFolder {
     return {operand().node, operand().layout.sliced(op.starts, node_->shape.dims, op.steps)};
   }
 
-  Access fold(const op::Barrier& /*op*/) { return operand(); }
+  Access fold(const op::Barrier& /*op*/) {
+    graph_.nodes[operand().node].is_fenced = true;
+    return operand();
+  }
 
   Access fold(const op::Reverse& op) {
     Access access = operand();

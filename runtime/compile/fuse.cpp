@@ -49,7 +49,7 @@ std::vector<bool> cheap_nodes(const FlatGraph& graph) {
   std::vector<int> length(graph.nodes.size(), 1);
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const FlatNode& node = graph.nodes[index];
-    if (!is_elementwise(node)) continue;
+    if (!is_elementwise(node) || node.is_fenced) continue;
     bool one_source = true;
     for (const Access& access : node.operands) {
       const bool is_small = access.layout.distinct_elements() < node.shape.elements();
@@ -144,7 +144,8 @@ class Fuser {
   bool fit(int index, int number) {
     const FlatNode& node = graph_.nodes[index];
     Group& group = groups_[number];
-    if (!is_elementwise(node) && (!is_reduce(node) || node.down_columns)) return false;
+    if (node.is_fenced || (!is_elementwise(node) && (!is_reduce(node) || node.down_columns)))
+      return false;
     const int64_t own = node.shape.elements();
     int64_t elements = group.elements;
     int64_t columns = group.columns;

@@ -40,6 +40,7 @@ struct FlatNode {
   // A reduce reads its operand as a table of this many columns, and sums either along or down it.
   int64_t columns = 0;
   bool down_columns = false;
+  bool is_fenced = false;  // It does not fuse into its readers.
 };
 
 // A graph without views. Each result is a computed node of its own.

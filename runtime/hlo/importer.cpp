@@ -47,20 +47,22 @@ void require_declared(const Values& values, const Type& type) {
 }
 
 // A dump from before the partitioner says how its instructions are to be sharded, and one from
-// after it says so only of the entry's parameters.
+// after it says so only of the entry's parameters. The partitioner renames the entry.
 void require_partitioned(const Module& module, const Instruction& it) {
   const bool is_split = it.attributes["sharding"].contains("devices=");
   const bool is_at_edge =
       it.opcode == "parameter" || &it == &module.main().instructions[module.main().root];
   const std::string_view target = it.attributes["custom_call_target"];
-  if ((!is_split || (is_at_edge && module.chips() > 1)) && !target.contains("ToLocalShape") &&
+  const bool is_still_whole =
+      module.chips() == 1 || (module.attributes.has("allow_spmd_sharding_propagation_to_output") &&
+                              !module.main().name.contains("_spmd"));
+  if ((!is_split || (is_at_edge && !is_still_whole)) && !target.contains("ToLocalShape") &&
       !target.contains("ToShardShape"))
     return;
   throw BadInput(
-      "the program is sharded, but not yet cut into one for each chip; compile it with "
-      "compiler_options={{\"xla_dump_to\": DIR, \"xla_dump_hlo_pass_re\": \"spmd-partitioning\"}}, "
-      "and give the file "
-      "with after_spmd-partitioning in its name");
+      "the program is sharded, but not yet cut into one for each chip; compile it with the options "
+      "xla_dump_to=DIR, xla_dump_hlo_pass_re=spmd-partitioning and xla_dump_large_constants=True, "
+      "and give the file with after_spmd-partitioning in its name");
 }
 
 void require_supported(const Module& module) {
@@ -97,10 +99,8 @@ std::vector<Session::Summary> summarise(const Module& module) {
     for (const Instruction& it : computation.instructions) {
       summary.communicates |=
           module.chips() > 1 && !it.operands.empty() && collectives.contains(it.opcode);
-      for (const int callee : it.callees) {
-        summary.instructions += summaries[callee].instructions;
-        summary.communicates |= summaries[callee].communicates;
-      }
+      summary.multiplies |= it.opcode == "dot" || it.opcode == "convolution";
+      for (const int callee : it.callees) summary.add(summaries[callee]);
     }
     summaries.push_back(summary);
   }
@@ -114,6 +114,13 @@ std::string_view rule_name(const Instruction& instruction) {
   const std::string_view target = instruction.attributes.quoted("custom_call_target");
   return target.contains("python") && instruction.type.arrays.empty() ? "a callback without results"
                                                                       : target;
+}
+
+Value fenced(const Value& x, const Values& after) {
+  Values operands{x};
+  operands.append_range(after);
+  return x.builder->append(op::Barrier{static_cast<int>(x.builder->program().nodes.size())},
+                           x.shape, operands);
 }
 
 ProgramBuilder& Site::builder() const { return importer.builder(); }
@@ -154,7 +161,8 @@ Values Importer::evaluate(const Site& site, const std::vector<Values>& arguments
   const Instruction& it = site.instruction;
   if (it.opcode == "parameter") return arguments[Scanner(it.literal).integer()];
   if (on_arrays && it.opcode == "call") return map(site.callee(), site.arrays());
-  if (on_arrays && (it.opcode == "reshape" || it.opcode == "broadcast") && site.shape().rank() == 0)
+  if (on_arrays && (it.opcode == "reshape" || it.opcode == "broadcast" || it.opcode == "bitcast") &&
+      site.shape().rank() == 0)
     return {site[0]};
   if (on_arrays && !works_on_arrays(it))
     throw BadInput("only elementwise ops can combine or compare elements");

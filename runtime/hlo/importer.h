@@ -49,6 +49,9 @@ Rules sort_rules();
 Rules collective_rules();
 Rules control_rules();
 
+// The array, computed and stored here, whatever reads it later.
+Value fenced(const Value& x, const Values& after = {});
+
 // A custom call goes by its target.
 std::string_view rule_name(const Instruction& instruction);
 
@@ -60,6 +63,13 @@ struct Session {
   struct Summary {
     double instructions = 0;  // With those of its callees.
     bool communicates = false;
+    bool multiplies = false;
+
+    void add(const Summary& other) {
+      instructions += other.instructions;
+      communicates |= other.communicates;
+      multiplies |= other.multiplies;
+    }
   };
 
   const Module& module;

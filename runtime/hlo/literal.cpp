@@ -53,8 +53,8 @@ void read_rows(Scanner& in, size_t dim, Tensor& tensor) {
 Tensor read_literal(std::string_view text, const Shape& shape) {
   if (text.contains("...")) {
     throw BadInput(
-        "its values were left out of the text; pass the array as an argument, or dump with "
-        "xla_dump_large_constants");
+        "its values were left out of the text; compile with the option "
+        "xla_dump_large_constants=True too");
   }
   Scanner in(text);
   Tensor tensor{shape};

@@ -193,7 +193,7 @@ class Parser {
       add_type(unused, 0);
     }
     in_.expect("{");
-    Computation computation;
+    Computation computation{name};
     Numbers numbers;
     std::optional<int> root;
     std::map<int64_t, int> parameters;
@@ -226,6 +226,15 @@ class Parser {
 };
 
 }  // namespace
+
+int Computation::past_copies(int instruction) const {
+  for (int copies = 0; copies < kDeepestNesting; ++copies) {
+    const Instruction& it = instructions[instruction];
+    if (it.opcode != "copy" || it.operands.size() != 1) break;
+    instruction = it.operands[0];
+  }
+  return instruction;
+}
 
 Module Module::read(const std::filesystem::path& file) {
   return parse(read_text_file(file, kLargestFile), file.string());

@@ -38,6 +38,7 @@ struct Instruction {
 };
 
 struct Computation {
+  std::string_view name;
   std::vector<Instruction> instructions;
   std::vector<int> parameters;  // By number.
   int root = 0;
@@ -45,6 +46,8 @@ struct Computation {
   const Instruction& operand(const Instruction& of, size_t which) const {
     return instructions[of.operands.at(which)];
   }
+  // The instruction that it is a copy of, or else itself.
+  int past_copies(int instruction) const;
 };
 
 // BadInput that says where already.

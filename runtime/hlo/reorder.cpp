@@ -18,9 +18,9 @@ bool is_view(const Node& node) {
             op::Barrier>(node);
 }
 
-// Nodes keep their order, with two exceptions. What follows from no product, such as a gathered
-// weight, waits until it is needed. What follows from one goes as soon as its operands are there,
-// unless it is a product that would free none of them, or would wait for a collective.
+// Nodes keep their order, with two exceptions. What follows from no product or barrier, such as a
+// gathered weight, waits until it is needed. The rest go as soon as their operands are there, if
+// that leads to one of those being freed, and they would not wait for a collective.
 class Reorderer {
  public:
   explicit Reorderer(const Program& program)
@@ -28,7 +28,7 @@ class Reorderer {
     for (const auto [index, node] : std::views::enumerate(nodes_)) {
       State& state = states_[index];
       state.array = is_view(node) ? states_[node.operands[0]].array : static_cast<int>(index);
-      state.is_eager = is<op::Dot>(node);
+      state.is_eager = is<op::Dot, op::Barrier>(node);
       for (const int operand : node.operands) {
         if (!states_[operand].is_eager) continue;
         state.is_eager = true;
@@ -110,11 +110,14 @@ class Reorderer {
 
   void offer(int index) {
     const Node& node = nodes_[index];
+    // A gradient has a few readers, which fuse.
+    const int most_readers = is<op::Dot>(node) ? 1 : 4;
     const auto is_freed = [&](int operand) {
-      return states_[operand].is_eager && states_[states_[operand].array].reads_left == 1;
+      return states_[operand].is_eager &&
+             states_[states_[operand].array].reads_left <= most_readers;
     };
     if (renamed_[index] < 0 && states_[index].missing == 0 &&
-        (!is<op::Dot>(node) || std::ranges::any_of(node.operands, is_freed)))
+        (is_view(node) || std::ranges::any_of(node.operands, is_freed)))
       ready_.push(index);
   }
 

@@ -167,8 +167,8 @@ struct Windows {
   void serialize(auto& archive) { archive(dimension, stride, dilation); }
 };
 
-// Its first operand, after all the others. What follows from it is not merged with what follows
-// from that.
+// Its first operand, stored, and after all the others. What follows from it is not merged with what
+// follows from that.
 struct Barrier {
   int number = 0;
   bool operator==(const Barrier&) const = default;

@@ -61,7 +61,11 @@ class Podemu:
         """The compiled function, and the file with its program for one chip."""
         folder = self.folder / f"dump{next(self.count)}"
         lowered = jax.jit(function, keep_unused=True, **options).lower(*arguments)
-        dump = {"xla_dump_to": str(folder), "xla_dump_hlo_pass_re": "spmd-partitioning"}
+        dump = {
+            "xla_dump_to": str(folder),
+            "xla_dump_hlo_pass_re": "spmd-partitioning",
+            "xla_dump_large_constants": True,
+        }
         is_sharded = "in_shardings" in options
         compiled = lowered.compile(compiler_options=dump if is_sharded else None)
         if is_sharded:

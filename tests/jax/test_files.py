@@ -32,6 +32,11 @@ def test_safetensors_go_by_name_or_number(podemu, step, names):
     np.testing.assert_array_equal(found, EXPECTED)
 
 
+def test_names_that_sort_in_two_ways_are_refused(podemu, step):
+    save_file({"a.2": X, "a.10": PICKS}, podemu.folder / "both.safetensors")
+    assert "0, 1, 2" in podemu.command(f"run {step} --input both.safetensors", status=2).stderr
+
+
 def test_text_from_another_editor_and_a_job_file_give_the_same(podemu, step):
     folder = podemu.folder / "My Job"
     folder.mkdir()

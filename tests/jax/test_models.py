@@ -75,6 +75,28 @@ def test_recomputing_and_ordering_save_hbm(podemu):
     assert peak(jax.checkpoint) < 6
 
 
+def test_hbm_does_not_grow_with_the_trips_of_a_loop(podemu):
+    def accumulate(weight, batches):
+        def add(total, x):
+            return total + jax.grad(lambda weight: jnp.tanh(x @ weight).sum())(weight), None
+
+        return jax.lax.scan(add, jnp.zeros_like(weight), batches)[0]
+
+    def decode(cache, batches):
+        def write(cache, row):
+            return cache.at[row].set(1.0), cache[row - 1].sum()
+
+        return jax.lax.scan(write, cache, jnp.arange(len(batches)))
+
+    def peak(function, **options):
+        shapes = (jax.ShapeDtypeStruct(shape, "float32") for shape in [(2048, 2048), (40, 8, 2048)])
+        file = podemu.export(function, *shapes, **options)[1]
+        return podemu.json(f"predict {file}")["hbm_peak_bytes"] / (2048 * 2048 * 4)
+
+    assert peak(accumulate) < 4.5
+    assert peak(decode, donate_argnums=0) < 1.5
+
+
 def test_the_gpt_example_learns_and_sends_what_the_built_in_one_does(podemu):
     example = Path(__file__).parents[2] / "examples" / "jax" / "gpt.py"
     subprocess.run([sys.executable, example, "--width", "64"], cwd=podemu.folder, check=True)

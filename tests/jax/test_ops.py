@@ -69,6 +69,7 @@ def test_integer_functions(podemu, dtype):
     def function(x):
         binary = "add sub mul div rem max min bitwise_and bitwise_or bitwise_xor eq ne lt le gt ge"
         shifts = "shift_left shift_right_logical shift_right_arithmetic"
+        shifts += " mulhi" if hasattr(lax, "mulhi") else ""
         unary = "neg sign bitwise_not population_count clz" + (" abs" if dtype[0] == "i" else "")
         return each(f"{binary} {shifts}", *pairs(x)), each(unary, x), x**3, jnp.power(x, x % 5)
 

@@ -161,3 +161,40 @@ def test_an_unpartitioned_program_is_refused_with_the_way_to_get_one(podemu):
     lowered = jax.jit(lambda x: x.sum(), in_shardings=on(P("a"))).lower(numbers(8))
     (podemu.folder / "whole.hlo").write_text(lowered.as_text("hlo"))
     assert "xla_dump_hlo_pass_re" in podemu.command("run whole.hlo", status=2).stderr
+
+    file = podemu.export(jnp.sin, numbers(8), in_shardings=on(P("a")))[1]
+    whole = next(file.parent.glob("*before_optimizations.txt"))
+    assert "not yet cut" in podemu.command(f"predict {whole}", status=2).stderr
+
+
+def test_counting_loops_constants_and_a_partly_manual_map(podemu):
+    def on_some_chips(x):
+        def again(state, step):
+            return state[0] + step, lax.psum(state[1], "a") / 2 + np.arange(24, dtype="float32")
+
+        up = lax.while_loop(lambda s: s[0] <= 3, lambda s: again(s, 1), (0, x))
+        return lax.while_loop(lambda s: s[0] > 0, lambda s: again(s, -2), (5, up[1]))[1]
+
+    function = jax.shard_map(
+        on_some_chips,
+        mesh=MESH,
+        in_specs=P("a"),
+        out_specs=P("a"),
+        axis_names={"a"},
+        check_vma=False,
+    )
+    podemu.agrees(function, numbers((8, 24)), in_shardings=on(P("a", "b")))
+
+
+def test_a_second_step_takes_the_state_and_nothing_else(podemu):
+    def step(count, x):
+        return x.sum(), count + 1, x * 2
+
+    arguments = np.float32(0), numbers(8)
+    _, file = podemu.export(step, *arguments, donate_argnums=(0, 1))
+    assert podemu.results(f"{file} {podemu.inputs(arguments)} --steps 3")[1][1] == 3
+
+    placing = {"in_shardings": on(P()), "out_shardings": (on(P()), on(P()), on(P("a")))}
+    _, file = podemu.export(step, *arguments, donate_argnums=(0, 1), **placing)
+    podemu.command(f"predict {file}")
+    assert "out_shardings" in podemu.command(f"predict {file} --steps 2", status=2).stderr

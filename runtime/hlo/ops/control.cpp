@@ -14,10 +14,8 @@ constexpr double kMostUnrolled = 20'000;  // Instructions.
 
 Session::Summary summary_of(const Site& site) {
   Session::Summary all;
-  for (const int callee : site.instruction.callees) {
-    all.instructions += site.importer.session().summaries[callee].instructions;
-    all.communicates |= site.importer.session().summaries[callee].communicates;
-  }
+  for (const int callee : site.instruction.callees)
+    all.add(site.importer.session().summaries[callee]);
   return all;
 }
 
@@ -39,12 +37,19 @@ void require_alike(const Values& a, const Values& b) {
 
 bool is_empty(const Value& x) { return x.shape.elements() == 0; }
 
+// Were trips fused, a sum over them would keep all its terms until the end. A few trips on the
+// vector unit alone, as of a random generator, gain from it.
 Values unrolled(const Site& site, const Counters& loop) {
+  constexpr int64_t kFewTrips = 8;
+  const bool is_fenced = *loop.trips > kFewTrips || summary_of(site).multiplies;
   Values carried = site.arrays();
   for (int64_t trip = 1; trip <= *loop.trips; ++trip) {
-    Values next = site.importer.call(site.callee(1), {carried});
+    const Values next = site.importer.call(site.callee(1), {carried});
     require_alike(carried, next);
-    carried = std::move(next);
+    for (const auto [array, value] : std::views::zip(carried, next)) {
+      const bool is_stored = is_fenced && value.node != array.node && value.shape.elements() > 1;
+      array = is_stored ? fenced(value) : value;
+    }
     for (const auto& [array, counter] : loop.counters)
       carried[array] = site.builder().scalar(
           carried[array].type(), counter.first + static_cast<double>(trip) * counter.step);
@@ -88,7 +93,7 @@ Values rolled(const Site& site, const Counters& loop) {
 
 Values while_loop(const Site& site) {
   const Counters loop(site);
-  const auto [instructions, communicates] = summary_of(site);
+  const auto [instructions, communicates, multiplies] = summary_of(site);
   if (loop.trips &&
       (communicates || instructions * static_cast<double>(*loop.trips) <= kMostUnrolled))
     return unrolled(site, loop);

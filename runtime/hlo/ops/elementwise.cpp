@@ -65,6 +65,27 @@ Values bitcast_convert(const Site& site) {
   return {bitcast(convert(moved, unsigned_type(to)), to)};
 }
 
+// The upper half of a product, by long multiplication of halves.
+Values multiply_high(const Site& site) {
+  const DType type = site[0].type();
+  const auto half = static_cast<double>(4 * width(type));
+  const Value a = bitcast(site[0], unsigned_type(type));
+  const Value b = bitcast(site[1], unsigned_type(type));
+  const auto lower = [&](const Value& x) { return x & (std::exp2(half) - 1); };
+  const Values parts{lower(a), a >> half, lower(b), b >> half};
+  const auto term = [&](int of_a, int of_b, const Value& carry) {
+    return parts[of_a] * parts[2 + of_b] + carry;
+  };
+  const Value middle = term(1, 0, (parts[0] * parts[2]) >> half);
+  const Value carry = term(0, 1, lower(middle)) >> half;
+  Value high = term(1, 1, middle >> half) + carry;
+  if (is_signed_integer(type)) {
+    high = high - select(less(site[0], 0), b, 0);
+    high = high - select(less(site[1], 0), a, 0);
+  }
+  return {bitcast(high, type)};
+}
+
 // Rounds to nearest even. What the exponent cannot hold becomes zero or infinite.
 Values reduce_precision(const Site& site) {
   const DType type = site[0].type();
@@ -97,6 +118,7 @@ Values reduce_precision(const Site& site) {
 Rules elementwise_rules() {
   Rules rules{
       {"compare", compare},
+      {"mulhi", multiply_high},
       {"bitcast-convert", bitcast_convert},
       {"reduce-precision", reduce_precision},
       {"round-nearest-afz", round_away_from_zero},

@@ -145,6 +145,7 @@ Values reduce_window(const Site& site) {
 // For each place in the window, all windows are compared at once. Then each place gets its share.
 Values select_and_scatter(const Site& site) {
   constexpr double kLargestWindow = 1 << 14;
+  constexpr int64_t kPlacesAtOnce = 9;  // Each holds an array until they are summed.
   const Value& x = site[0];
   const Value& source = site[1];
   ProgramBuilder& builder = site.builder();
@@ -191,6 +192,7 @@ Values select_and_scatter(const Site& site) {
     }
     const Value share = select(equal(chosen, static_cast<double>(place)), source, nothing);
     result = binary(*reducer, result, pad(share, nothing, spread));
+    if ((place + 1) % kPlacesAtOnce == 0) result = fenced(result);
   }
   return {result};
 }
@@ -198,11 +200,14 @@ Values select_and_scatter(const Site& site) {
 }  // namespace
 
 std::optional<Function> reducer_in(const Computation& computation) {
-  const Instruction& root = computation.instructions[computation.root];
+  const Instruction& root = computation.instructions[computation.past_copies(computation.root)];
+  const auto operands = root.operands | std::views::transform([&](int operand) {
+                          return computation.past_copies(operand);
+                        });
   const std::optional<Function> function = function_named(root.opcode);
   if (!function || !is_reducer(*function) || root.operands.size() != 2 ||
       root.type.arrays.size() != 1 ||
-      !std::ranges::is_permutation(root.operands, computation.parameters))
+      !std::ranges::is_permutation(operands, computation.parameters))
     return std::nullopt;
   if (root.type.arrays[0].shape.type != DType::Pred || *function >= Function::Maximum)
     return function;

@@ -91,9 +91,8 @@ Values element_of(const Site& site) {
 Values barrier_of(const Site& site) {
   Values arrays = site.arrays();
   if (arrays.empty()) return arrays;
-  const op::Barrier own{static_cast<int>(site.builder().program().nodes.size())};
-  const Value all = site.builder().append(own, arrays[0].shape, arrays);
-  for (Value& array : arrays) array = site.builder().append(own, array.shape, {array, all});
+  const Value all = fenced(arrays[0], arrays);
+  for (Value& array : arrays) array = fenced(array, {all});
   return arrays;
 }
 

@@ -74,9 +74,19 @@ FileArray read_npy(std::string_view bytes) {
 std::vector<FileArray> tensors_in(std::string_view bytes) {
   if (bytes.starts_with("PK")) throw BadInput("it is an archive; save each array with numpy.save");
   std::vector<Block> tensors = read_safetensors(bytes);
-  const auto number = [](const Block& tensor) { return parse_count(tensor.array); };
-  if (std::ranges::all_of(tensors, &std::optional<int64_t>::has_value, number))
-    std::ranges::sort(tensors, {}, number);
+  const auto by_number = [](const Block& a, const Block& b) {
+    return strverscmp(a.array.c_str(), b.array.c_str()) < 0;
+  };
+  if (std::ranges::all_of(
+          tensors, [](const Block& tensor) { return parse_count(tensor.array).has_value(); })) {
+    std::ranges::sort(tensors, {}, [](const Block& tensor) { return parse_count(tensor.array); });
+  } else if (const auto early = std::ranges::is_sorted_until(tensors, by_number);
+             early != tensors.end()) {
+    throw BadInput(
+        "'{}' comes before '{}' in a dict and after it in a list; call the tensors 0, 1, 2 and so "
+        "on",
+        excerpt(std::prev(early)->array), excerpt(early->array));
+  }
   std::vector<FileArray> arrays;
   arrays.reserve(tensors.size());
   for (const Block& tensor : tensors)
@@ -98,6 +108,8 @@ Tensor FileArray::read(const Dims& origin, const Shape& shape) const {
 }
 
 std::vector<FileArray> read_arrays(const std::filesystem::path& file) try {
+  if (std::filesystem::is_directory(file))
+    throw BadInput("it is a folder; give --input for each file");
   const std::shared_ptr<const std::string_view> bytes = map_file(file);
   std::vector<FileArray> arrays =
       bytes->starts_with(kNpyMagic) ? std::vector{read_npy(*bytes)} : tensors_in(*bytes);

@@ -75,6 +75,19 @@ std::vector<FileArray> read_inputs(const std::vector<std::string>& files,
   return arrays;
 }
 
+void require_next_arguments(const Signature& signature, std::vector<std::string>& notices) {
+  if (signature.pairing == Signature::Pairing::Doubtful) {
+    throw BadInput(
+        "a second step needs the donated arguments back among the results, in their order and with "
+        "their shardings; donate only the state, and give jit out_shardings for it");
+  }
+  if (signature.pairing == Signature::Pairing::FirstOfSeveral) {
+    notices.push_back(fmt::format(
+        "several results could be the next step's arguments; it takes those from number {} on",
+        signature.updates.begin()->first));
+  }
+}
+
 // If the module does not say how chips share it, and they differ, the chips become a first
 // dimension.
 Tensor whole_result(const Signature::Array& result, int chips,
@@ -142,6 +155,7 @@ Workload hlo_workload(const Topology& topology, const hlo::Module& module, const
   const Signature signature(module);
   auto [step, caveats] = hlo::to_program(module, chips, signature.updates);
   const std::vector<FileArray> inputs = read_inputs(config.inputs, signature);
+  if (config.repeats) require_next_arguments(signature, caveats);
 
   Workload workload{
       .name = "hlo", .start = generated_state(signature, chips, seed), .step = std::move(step)};
@@ -153,7 +167,7 @@ Workload hlo_workload(const Topology& topology, const hlo::Module& module, const
   workload.notices = std::move(caveats);
   for (const auto& [result, parameter] : signature.updates) {
     std::optional<Sharding> sharding = signature.parameters[parameter].sharding;
-    if (!sharding || !signature.results[result].sharding) continue;
+    if (!sharding || signature.pairing == Signature::Pairing::Doubtful) continue;
     sharding->name = fmt::format("parameter {}", parameter);
     workload.shardings[parameter] = *sharding;
   }

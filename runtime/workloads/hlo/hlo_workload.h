@@ -13,6 +13,7 @@ struct HloConfig {
   std::vector<std::string>
       inputs;                    // Files with whole arrays, for the parameters in order. Or none.
   std::filesystem::path output;  // A folder for the results of the last step, if they are wanted.
+  bool repeats = false;          // Whether the job may have a second step.
 };
 
 // A step is one call of the module. A result that takes over a parameter is that parameter in the

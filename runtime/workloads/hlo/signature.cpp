@@ -65,13 +65,44 @@ int array_at(const Instruction& it, const Dims& index) {
 }
 
 bool lie_alike(const Signature::Array& a, const Signature::Array& b, int chips) {
-  if (a.shard != b.shard) return false;
-  if (!a.sharding || !b.sharding) return true;
+  if (a.shard != b.shard || a.sharding.has_value() != b.sharding.has_value()) return false;
   const StateArray first = a.placed();
   const StateArray second = b.placed();
   return std::ranges::all_of(std::views::iota(0, chips), [&](int chip) {
     return first.origin({chip}) == second.origin({chip});
   });
+}
+
+// JAX and XLA pair any two arrays of one size, such as a loss with a counter. That saves the same
+// memory, but says nothing of what the caller passes next.
+void pair_in_order(Signature& signature, const std::set<int>& donated, int chips) {
+  const auto fits_at = [&](size_t first) {
+    return std::ranges::equal(donated, std::span(signature.results).subspan(first, donated.size()),
+                              [&](int parameter, const Signature::Array& result) {
+                                return lie_alike(signature.parameters[parameter], result, chips);
+                              });
+  };
+  std::vector<int> firsts;
+  for (size_t first = 0; firsts.size() < 2 && first + donated.size() <= signature.results.size();
+       ++first) {
+    if (fits_at(first)) firsts.push_back(static_cast<int>(first));
+  }
+  using enum Signature::Pairing;
+  signature.pairing = firsts.empty() ? Doubtful : (firsts.size() == 1 ? Sure : FirstOfSeveral);
+  if (!firsts.empty()) signature.updates.clear();
+  std::set<int> taken = std::views::values(signature.updates) | std::ranges::to<std::set>();
+  int result = firsts.empty() ? 0 : firsts[0];
+  for (const int parameter : donated) {
+    for (int next = result; !taken.contains(parameter) && next < std::ssize(signature.results);
+         ++next) {
+      if (signature.results[next].shard != signature.parameters[parameter].shard ||
+          signature.updates.contains(next))
+        continue;
+      signature.updates[next] = parameter;
+      taken.insert(parameter);
+      result = next + 1;
+    }
+  }
 }
 
 }  // namespace
@@ -105,30 +136,17 @@ Signature::Signature(const Module& module) {
     Scanner in(module.attributes[attribute]);
     module.at(root, [&] { in.each("{}", [&] { use(in); }); });
   };
+  std::set<int> donated;
   each_in("input_output_alias", [&](Scanner& in) {
     const int result = array_at(root, in.integers());
     in.expect(":");
-    updates[result] = parameter_in(in);
+    const int parameter = updates[result] = parameter_in(in);
+    donated.insert(parameter);
+    // JAX pairs only arrays of one sharding.
+    if (!results[result].sharding) results[result].sharding = parameters[parameter].sharding;
   });
-  // JAX gives a step's state back in the order in which it came.
-  int next = 0;
-  std::set<int> unsure;
-  each_in("buffer_donor", [&](Scanner& in) {
-    const int parameter = parameter_in(in);
-    for (int result = next; result < std::ssize(results); ++result) {
-      if (updates.contains(result) ||
-          !lie_alike(parameters[parameter], results[result], static_cast<int>(module.chips())))
-        continue;
-      updates[result] = parameter;
-      next = result + 1;
-      if (!results[result].sharding) unsure.insert(parameter);
-      break;
-    }
-  });
-  for (const auto& [result, parameter] : updates) {
-    if (!results[result].sharding && !unsure.contains(parameter))
-      results[result].sharding = parameters[parameter].sharding;
-  }
+  each_in("buffer_donor", [&](Scanner& in) { donated.insert(parameter_in(in)); });
+  if (!donated.empty()) pair_in_order(*this, donated, static_cast<int>(module.chips()));
 }
 
 }  // namespace podemu

@@ -26,6 +26,10 @@ struct Signature {
   std::vector<Array> parameters;
   std::vector<Array> results;
   std::map<int, int> updates;  // The parameter that a result takes over, by result.
+  // Whether those are the next call's arguments: the results hold the donated arrays, in their
+  // order.
+  enum class Pairing : uint8_t { Sure, FirstOfSeveral, Doubtful };
+  Pairing pairing = Pairing::Sure;
 };
 
 }  // namespace podemu
