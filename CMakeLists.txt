@@ -41,7 +41,6 @@ add_link_options(LINKER:--as-needed)
 include(cmake/libraries.cmake)
 include(cmake/headers.cmake)
 include(cmake/protoc.cmake)
-include(cmake/cuda.cmake)
 include(cmake/layer.cmake)
 
 add_subdirectory(base)

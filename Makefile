@@ -12,7 +12,7 @@ TEST_PACKAGES = $(DEB_PACKAGES) python3-grpcio doctest-dev libsimgrid-dev python
 DAEMON_PACKAGES = openssh-server slurmctld slurmd slurm-client
 LINT_PACKAGES = clang-format-22 clang-tidy-22 shellcheck git
 
-SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h' '*.cu')
+SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 TOOLS = $(BUILD)/lint-tools
 PEERS = $(BUILD)/peers
 JAX ?= jax
@@ -25,7 +25,7 @@ python_packages = test "$$(cat $(1)/ready 2>/dev/null)" = "$(2)" || { \
 
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 
-.PHONY: daemons try-docker all programs configure install deb demo test test-jax bench bench-gpu lint lint-tools format clean
+.PHONY: daemons try-docker all programs configure install deb demo test test-jax bench lint lint-tools format clean
 
 all: programs
 	@cmake --build $(BUILD) -j $(JOBS) --target regression ring_all_gather ratings
@@ -78,10 +78,6 @@ bench: configure all
 	  embedding_step
 	@$(call python_packages,$(PEERS),jax torch)
 	PODEMU_BIN=$(BUILD)/bin $(PEERS)/bin/python bench/run.py
-
-bench-gpu: configure
-	@cmake --build $(BUILD) -j $(JOBS) --target podemu bare_cublas
-	PODEMU_BIN=$(BUILD)/bin python3 bench/gpu.py
 
 lint: configure lint-tools
 	@cmake --build $(BUILD) -j $(JOBS) --target podemu_messages

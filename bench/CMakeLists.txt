@@ -15,8 +15,3 @@ target_link_libraries(plan_wiring PRIVATE podemu::ocs)
 
 add_executable(embedding_step embedding_step.cpp)
 target_link_libraries(embedding_step PRIVATE podemu::runtime)
-
-if(PODEMU_HAS_CUDA)
-  add_executable(bare_cublas cuda/bare_cublas.cpp)
-  target_link_libraries(bare_cublas PRIVATE CUDA::cublas CUDA::cudart fmt::fmt)
-endif()

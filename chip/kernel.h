@@ -31,13 +31,6 @@ struct Work {
   std::vector<Bytes> writes;  // For each output.
 };
 
-// How far into its arrays a kernel has got when its first `tasks` tasks are done.
-struct KernelPhase {
-  int64_t tasks = 0;
-  std::vector<Bytes> read;     // For each input, the front that those tasks may have read.
-  std::vector<Bytes> written;  // For each output, the front that they have written, for good.
-};
-
 using Inputs = std::span<const std::byte* const>;
 using Outputs = std::span<std::byte* const>;
 
@@ -55,10 +48,6 @@ class Kernel {
 
   // Host memory that the thread which calls run() keeps for it.
   virtual Bytes host_scratch() const { return {}; }
-
-  // If run() touches its arrays only in or after one parallel_for, from front to back: places where
-  // that may be cut, about every `traffic` bytes. The arrays can then travel while it runs.
-  virtual std::vector<KernelPhase> phases(Bytes /*traffic*/) const { return {}; }
 
   // Whether run() is still right when this output lies on top of this input.
   virtual bool can_overwrite(size_t /*input*/, size_t /*output*/) const { return false; }

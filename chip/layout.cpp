@@ -27,19 +27,6 @@ int64_t Layout::distinct_elements() const {
 
 bool Layout::is_dense() const { return offset == 0 && collapsed().strides == Dims{1}; }
 
-int64_t Layout::rank_before(int64_t last_elements) const {
-  int64_t rank = std::ssize(dims);
-  for (int64_t size = 1; size < last_elements;) size *= dims[--rank];
-  return rank;
-}
-
-int64_t Layout::end_of(int64_t count) const {
-  int64_t last = offset;
-  for (size_t dim = dims.size(); dim-- > 0; count = ceil_div(count, dims[dim]))
-    last += (std::min(count, dims[dim]) - 1) * std::max<int64_t>(strides[dim], 0);
-  return last + 1;
-}
-
 Layout Layout::picked(const Dims& which) const {
   return {pick(dims, which), pick(strides, which), offset};
 }

@@ -24,11 +24,6 @@ struct Layout {
   // Whether the elements lie one after another, in order, from the start of the buffer.
   bool is_dense() const;
 
-  // How many dimensions come before the last ones, which make up that many elements.
-  int64_t rank_before(int64_t last_elements) const;
-  // A place that the first `count` elements all lie before. Collapse the layout first.
-  int64_t end_of(int64_t count) const;
-
   // Keeps the dimensions `which`, in that order: a transpose, if it names them all.
   Layout picked(const Dims& which) const;
   // Dimension i becomes dimension positions[i] of `result`; the others repeat it.

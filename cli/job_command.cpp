@@ -61,12 +61,6 @@ void JobCommand::add_to(CLI::App& command) {
                      "A number, or forever (10 for transformer and dlrm, otherwise 1)");
   command.add_option("--precision", precision_, "Of f32 products")
       ->type_name("default|high|highest");
-  command.add_option("--mxu", mxu_, "Where the host computes large products")
-      ->type_name("cpu|cuda");
-  command
-      .add_option("--gpu-memory", gpu_memory_,
-                  "The most that a process keeps of its arrays on the GPU")
-      ->type_name("SIZE");
   command.add_option("--processes", launch_.processes,
                      "To share the chips (one each, up to 64 chips a host)");
   command.add_option("--hostfile", launch_.hostfile, "The hosts for the chips, a line each")
@@ -170,12 +164,6 @@ std::deque<Job> JobCommand::make_jobs(const CLI::App& command) const {
   return jobs;
 }
 
-MxuOptions JobCommand::mxu_options() const {
-  MxuOptions options{parse_mxu_device(mxu_)};
-  if (gpu_memory_) options.gpu_memory = parse_bytes(*gpu_memory_);
-  return options;
-}
-
 RunOptions JobCommand::run_options(const CLI::App& command) const {
   using std::chrono::milliseconds;
   RunOptions options{
@@ -186,7 +174,6 @@ RunOptions JobCommand::run_options(const CLI::App& command) const {
       .checkpoint_dir = checkpoint_dir_.empty() ? "" : std::filesystem::absolute(checkpoint_dir_),
       .repair_timeout = host_duration<milliseconds>("--repair-timeout", repair_timeout_),
       .priority = priority_,
-      .mxu = mxu_options(),
       .spec = {{"workload", workload_.given_name()}}};
   for (const CLI::Option* option : command.get_options()) {
     if (option->get_lnames().empty()) continue;

@@ -28,7 +28,6 @@ class JobCommand {
   // One for each size of a range.
   std::deque<Job> make_jobs(const CLI::App& command) const;
   JobOptions job_options(const Topology& topology) const;
-  MxuOptions mxu_options() const;
   RunOptions run_options(const CLI::App& command) const;
   // Otherwise the job runs in this process, and any that were started with it.
   bool needs_launcher(const RunOptions& options, const Topology& topology) const;
@@ -38,8 +37,6 @@ class JobCommand {
   WorkloadFlags workload_;
   std::optional<std::string> steps_;
   std::string precision_ = "default";
-  std::string mxu_ = "cpu";
-  std::optional<std::string> gpu_memory_;
   std::vector<std::string> heals_;
   std::vector<std::string> rewires_;
   std::vector<std::string> events_;

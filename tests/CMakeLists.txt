@@ -25,10 +25,6 @@ foreach(cap AVX512_CORE AVX2 SSE41)
   set_tests_properties(numerics_${cap} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${cap})
 endforeach()
 
-add_test(NAME products_on_a_model_gpu
-         COMMAND core_tests --source-file=*numerics_test*,*random_programs_test*,*gradients_test*)
-set_tests_properties(products_on_a_model_gpu PROPERTIES ENVIRONMENT PODEMU_TEST_MXU=model)
-
 add_test(NAME pod_on_three_processes
          COMMAND ${MPIEXEC_EXECUTABLE} --oversubscribe --allow-run-as-root --bind-to none -n 3
                  $<TARGET_FILE:core_tests> "--test-case=a pod serves commands on handles")

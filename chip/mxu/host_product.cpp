@@ -18,7 +18,8 @@ struct Matrices {
 // The operand as a batch of matrices that oneDNN can read, if it is one.
 std::optional<Matrices> as_matrices(const Layout& layout, int64_t free, int64_t depth) {
   // Batch dimensions may have any strides, so they are kept apart.
-  const int64_t batch_rank = layout.rank_before(free * depth);
+  int64_t batch_rank = std::ssize(layout.dims);
+  for (int64_t size = 1; size < free * depth;) size *= layout.dims[--batch_rank];
   const auto matrix = layout.picked(dim_range(batch_rank, std::ssize(layout.dims) - batch_rank))
                           .reshaped({free, depth});
   if (!matrix) return std::nullopt;
@@ -32,9 +33,12 @@ std::optional<Matrices> as_matrices(const Layout& layout, int64_t free, int64_t 
   return std::nullopt;
 }
 
+// With x = high + low in bf16, three passes are one product over three times the depth:
+// [high, high, low] of the left operand by [high, low, high] of the right.
 Fusion split_in_three(const ProductOperand& operand, int64_t matrix_rows, int64_t depth,
                       int64_t low_part, DType type) {
-  const int64_t outer_rank = operand.layout.rank_before(depth);
+  int64_t outer_rank = std::ssize(operand.layout.dims);
+  for (int64_t size = 1; size < depth;) size *= operand.layout.dims[--outer_rank];
   Layout repeated = operand.layout;
   repeated.dims.insert(repeated.dims.begin() + outer_rank, 3);
   repeated.strides.insert(repeated.strides.begin() + outer_rank, 0);
@@ -62,8 +66,10 @@ Fusion split_in_three(const ProductOperand& operand, int64_t matrix_rows, int64_
 
 HostProduct::HostProduct(const Product& product, bool multiplies_bf16)
     : product_(product),
-      type_(product.is_exact_in_bf16() && multiplies_bf16 ? DType::BF16 : DType::F32),
-      depth_(product.depth()),
+      split_(product.precision == Precision::High && product.passes() > 1),
+      // Six passes are as good as f32, so f32 stands in for them.
+      type_((split_ || product.passes() == 1) && multiplies_bf16 ? DType::BF16 : DType::F32),
+      depth_(split_ ? 3 * product.k : product.k),
       left_(plan_side(product.left, product.m, true)),
       right_(plan_side(product.right, product.n, false)) {
   choose_tiles();
@@ -77,10 +83,9 @@ HostProduct::Side HostProduct::plan_side(const ProductOperand& operand, int64_t 
   const auto in_place = as_matrices(operand.layout, free, product_.k);
   const bool needs_rounding = operand.type == DType::F32 && product_.passes() == 1;
   const DType rounded = needs_rounding ? DType::BF16 : operand.type;
-  if (product_.is_split()) {
-    const int64_t low_part = is_left ? Product::kLowPartOfLeft : Product::kLowPartOfRight;
+  if (split_) {
     side.staging.emplace(
-        split_in_three(operand, product_.batch * free, product_.k, low_part, type_));
+        split_in_three(operand, product_.batch * free, product_.k, is_left ? 2 : 1, type_));
   } else if (in_place && operand.type == type_ && !needs_rounding) {
     return {.batches = in_place->batches, .strides = in_place->strides};
   } else if (in_place && in_place->strides.column != 1) {

@@ -47,8 +47,9 @@ class HostProduct {
                 std::byte* result) const;
 
   Product product_;
+  bool split_;     // Operands become three bf16 parts side by side, as Precision::High needs.
   DType type_;     // What oneDNN multiplies.
-  int64_t depth_;  // What it contracts.
+  int64_t depth_;  // What it contracts: k, or 3k if split.
   Side left_;
   Side right_;
   int64_t tile_rows_ = 0;

@@ -14,8 +14,6 @@ class MxuKernel final : public Kernel {
  public:
   explicit MxuKernel(Product product);
 
-  const Product& product() const { return product_; }
-
   void run(Inputs inputs, Outputs outputs, Workers& workers) const override;
   Work work(const Hardware& hardware) const override;
   void prepare() const override { host_.prepare(); }

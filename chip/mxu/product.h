@@ -33,16 +33,7 @@ struct Product {
   DType result = DType::F32;
   Precision precision = Precision::Default;
 
-  // With x = high + low in bf16, the passes of Precision::High are one product over three times the
-  // depth: [high, high, low] of the left operand by [high, low, high] of the right.
-  static constexpr int64_t kLowPartOfLeft = 2;
-  static constexpr int64_t kLowPartOfRight = 1;
-
   int64_t passes() const;
-  bool is_split() const { return precision == Precision::High && passes() > 1; }
-  int64_t depth() const { return is_split() ? 3 * k : k; }
-  // Otherwise it has six passes, which are as good as f32, so f32 stands in for them on the host.
-  bool is_exact_in_bf16() const { return is_split() || passes() == 1; }
 };
 
 }  // namespace podemu

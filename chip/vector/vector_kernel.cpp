@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
 #include "chip/host_buffer.h"
@@ -188,38 +187,6 @@ Work VectorKernel::work(const Hardware& hardware) const {
   }
   work.vector = {ceil_div(operations, hardware.cores * hardware.lanes * hardware.alus_per_lane)};
   return work;
-}
-
-KernelPhase VectorKernel::phase_after(int64_t bands) const {
-  const int64_t rows = std::min(fusion_.rows, bands * tiling_.band_rows);
-  const auto elements = [&](const Fusion::Op& op) {
-    return op.per_row ? rows : rows * fusion_.columns;
-  };
-  KernelPhase phase{bands * tiling_.strips};
-  for (const Fusion::Op& op : fusion_.ops) {
-    if (op.kind != Kind::Load) continue;
-    if (std::ssize(phase.read) <= op.input) phase.read.resize(op.input + 1);
-    const Bytes front{op.layout.collapsed().end_of(elements(op)) * width(op.type)};
-    phase.read[op.input] = std::max(phase.read[op.input], front);
-  }
-  for (const Output& output : outputs_) {
-    const bool is_stored = output.finish == Finish::Store;
-    phase.written.push_back({is_stored ? elements(fusion_.ops[output.op]) * output.width : 0});
-  }
-  return phase;
-}
-
-std::vector<KernelPhase> VectorKernel::phases(Bytes traffic) const {
-  if (tiling_.bands * tiling_.strips < 2 || !transposed_.empty()) return {};
-  const KernelPhase all = phase_after(tiling_.bands);
-  const Bytes moved =
-      std::accumulate(all.read.begin(), all.read.end(),
-                      std::accumulate(all.written.begin(), all.written.end(), Bytes{}));
-  const int64_t count = std::min(tiling_.bands, moved.count / traffic.count);
-  std::vector<KernelPhase> phases;
-  for (int64_t phase = 1; phase < count; ++phase)
-    phases.push_back(phase_after(tiling_.bands * phase / count));
-  return phases;
 }
 
 bool VectorKernel::can_overwrite(size_t input, size_t output) const {

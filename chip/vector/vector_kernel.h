@@ -17,7 +17,6 @@ class VectorKernel final : public Kernel {
 
   void run(Inputs inputs, Outputs outputs, Workers& workers) const override;
   Work work(const Hardware& hardware) const override;
-  std::vector<KernelPhase> phases(Bytes traffic) const override;
   Bytes host_scratch() const override;
   bool can_overwrite(size_t input, size_t output) const override;
 
@@ -55,7 +54,6 @@ class VectorKernel final : public Kernel {
   Fusion with_copies();
   static Tiling choose_tiling(const Fusion& fusion);
   int64_t padded_columns() const { return round_up(fusion_.columns, kLaneGroup); }
-  KernelPhase phase_after(int64_t bands) const;
   void run_task(int64_t task, Inputs inputs, Outputs outputs, Lane* partials) const;
   void finish_reduction(const Output& output, Lane* partials, std::byte* result) const;
 

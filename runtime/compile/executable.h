@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "chip/gpu/gpu_product.h"
 #include "chip/kernel.h"
 #include "chip/memory.h"
 #include "chip/sparse/id_counts.h"
@@ -55,22 +54,6 @@ struct SparseStep {
   int lookup = 0;  // None for Create.
 };
 
-// How a step runs in a process that has a GPU. The timeline never reads this.
-struct GpuStep {
-  struct Retired {
-    int buffer = 0;
-    bool is_fetched = false;
-  };
-
-  std::optional<GpuProduct> product;
-  bool fetches = false;          // The host will read its result.
-  std::vector<Retired> retired;  // Its arrays that the GPU needs no more.
-
-  // For a step on the host.
-  std::vector<std::optional<DType>> sent_ahead;  // By output, if a product will read it.
-  std::vector<KernelPhase> phases;
-};
-
 // A kernel, a collective, or with neither a wait on a semaphore. The host runs steps strictly in
 // order. On the emulated chip a collective only starts at its place, and runs beside the steps that
 // follow until one awaits it. So do the steps that are aside, one after the other.
@@ -84,8 +67,6 @@ struct Step {
   Nested nested;
   std::optional<SparseStep> sparse;
   bool is_aside = false;  // On the SparseCores, or on the hosts and their network.
-
-  std::shared_ptr<const GpuStep> gpu;
 
   // The buffers in the arena that a collective works on: its input and output, or copies of them.
   int arena_input = 0;
@@ -126,9 +107,6 @@ Program prepare(const Program& program, const Topology& topology, const LinkSpee
 // Prepares the program too. The outcome depends on nothing but the arguments, so each process can
 // compile for itself. `precision` is for the dots that name none.
 Executable compile(const Program& program, const Topology& topology, Precision precision);
-
-// Gives each step its part in a process that has a GPU.
-void plan_gpu(Executable& executable, const GpuLimits& limits);
 
 // Puts the exchanges of one step's ids in the place of those in a list of its schedules.
 void replace_exchanges(const Executable& executable, const Traffics& traffics,

@@ -8,41 +8,11 @@
 
 namespace podemu {
 
-Chip::Chip(ChipId id, Transport& transport, SharedGpu* gpu)
-    : id_(id),
-      transport_(transport),
-      copies_(gpu != nullptr ? std::make_unique<GpuCopies>(*gpu) : nullptr) {}
-
-const std::byte* Chip::readable(const Held& held) const {
-  if (copies_) copies_->before_read(held.bytes());
-  return held.data();
-}
-
-std::byte* Chip::writable(const Held& held) const {
-  if (copies_) copies_->before_write(held.bytes());
-  return held.data();
-}
-
-void Chip::grow(HostBuffer& memory, Bytes size) const {
-  if (copies_ && size > memory.size()) copies_->before_free({memory.data(), memory.size()});
-  memory.at_least(size);
-}
-
-void Chip::free(Handle handle) {
-  const auto held = held_.extract(handle);
-  if (held && copies_) copies_->before_free(held.mapped().allocation());
-}
-
-void Chip::leave_arena() {
-  if (copies_ && transport_.arena_size().count > 0)
-    copies_->before_free({transport_.arena(id_), transport_.arena_size()});
-}
-
 Chip::Held& Chip::hold(Handle handle, const Shape& shape) {
   Held& held = held_[handle];
   held.shape = shape;
   if (shape.type != DType::Tables) {
-    grow(held.memory, shape.bytes());
+    held.memory.at_least(shape.bytes());
   } else if (!held.tables) {
     held.tables = std::make_unique<RowStore>();
   }
@@ -54,30 +24,29 @@ void Chip::put(Handle handle, const Tensor& value) {
   if (held.tables) {
     *held.tables = RowStore::from_bytes(value.data);
   } else {
-    std::copy(value.data.begin(), value.data.end(), writable(held));
+    std::copy(value.data.begin(), value.data.end(), held.data());
   }
 }
 
-void Chip::put_zeros(Handle handle, const Shape& shape) { fill(hold(handle, shape), {}); }
+void Chip::put_zeros(Handle handle, const Shape& shape) { hold(handle, shape).fill({}); }
 
 Tensor Chip::get(Handle handle) const {
   const Held& held = held_.at(handle);
   if (held.tables) return {held.shape, held.tables->to_bytes()};
-  const std::byte* data = readable(held);
-  return {held.shape, {data, data + held.shape.bytes().count}};
+  return {held.shape, {held.data(), held.data() + held.shape.bytes().count}};
 }
 
-void Chip::fill(const Held& held, std::byte value) const {
-  if (held.tables) {
-    *held.tables = RowStore();
+void Chip::Held::fill(std::byte value) const {
+  if (tables) {
+    *tables = RowStore();
   } else {
-    std::fill_n(writable(held), held.shape.bytes().count, value);
+    std::fill_n(data(), shape.bytes().count, value);
   }
 }
 
 // With NaNs, so that a recovery which forgets a buffer cannot go unnoticed.
 void Chip::wipe() {
-  for (const auto& [handle, held] : held_) fill(held, std::byte{0xff});
+  for (const auto& [handle, held] : held_) held.fill(std::byte{0xff});
 }
 
 uint64_t Chip::hash(const std::vector<Handle>& handles) const {
@@ -86,27 +55,24 @@ uint64_t Chip::hash(const std::vector<Handle>& handles) const {
     const Held& held = held_.at(handle);
     const uint64_t of_rows = held.tables ? held.tables->hash() : 0;
     hash = held.tables ? XXH3_64bits_withSeed(&of_rows, sizeof of_rows, hash)
-                       : XXH3_64bits_withSeed(readable(held), held.shape.bytes().count, hash);
+                       : XXH3_64bits_withSeed(held.data(), held.shape.bytes().count, hash);
   }
   return hash;
 }
 
 void Chip::make_room(const Executable& executable) {
-  grow(scratch_, executable.scratch_size);
-  for (const HostRange room : {HostRange{scratch_.data(), executable.scratch_size},
-                               HostRange{transport_.arena(id_), executable.arena_size}}) {
-    if (copies_) copies_->before_write(room);
-    std::fill_n(room.data, room.size.count, std::byte{});
-  }
+  std::fill_n(scratch_.at_least(executable.scratch_size), executable.scratch_size.count,
+              std::byte{});
+  std::fill_n(transport_.arena(id_), executable.arena_size.count, std::byte{});
 }
 
 void Chip::begin(const Executable& executable, const command::Execute& order,
                  const std::vector<std::vector<Carriage>>& states) {
   arguments_.clear();
-  for (const Handle handle : order.arguments) arguments_.push_back(&held_.at(handle));
+  for (const Handle handle : order.arguments) arguments_.push_back(data(handle));
   results_.clear();
   for (size_t i = 0; i < order.results.size(); ++i)
-    results_.push_back(&hold(order.results[i], executable.results[i]));
+    results_.push_back(hold(order.results[i], executable.results[i]).data());
 
   executable_ = &executable;
   itineraries_ = &order.itineraries;
@@ -118,9 +84,9 @@ std::byte* Chip::address(int buffer) {
   const Buffer& place = executable_->buffers[buffer];
   switch (place.home) {
     case Buffer::Home::Parameter:
-      return arguments_[place.place]->data();
+      return arguments_[place.place];
     case Buffer::Home::Result:
-      return results_[place.place]->data();
+      return results_[place.place];
     case Buffer::Home::Constant:  // The buffer plan never makes one an output.
       return const_cast<std::byte*>(executable_->constants[place.place].data.data());
     case Buffer::Home::PartitionId:
@@ -139,15 +105,12 @@ bool Chip::resume(Workers& workers, const std::atomic<bool>& is_pausing) {
   for (const int64_t end = *last_step_; next_step_ < end; ++next_step_) {
     if (is_pausing.load(std::memory_order_relaxed)) return false;
     const Step& step = executable_->steps[next_step_];
-    if (step.kernel && copies_) {
-      step.gpu->product ? run_on_gpu(step) : run_beside_gpu(step, workers);
-    } else if (step.kernel) {
+    if (step.kernel) {
       run_kernel(step, workers);
     } else if (step.communicates() && !run_collective(step)) {
       return false;
     }
   }
-  if (copies_) copies_->await_all();
   last_step_.reset();
   return true;
 }
@@ -168,7 +131,6 @@ bool Chip::run_collective(const Step& step) {
   if (!collective_) {
     static const Itinerary kUndisturbed;
     const auto itinerary = itineraries_->find(static_cast<int>(next_step_));
-    if (copies_) claim_for_collective(step);
     copy(step.inputs[0], step.arena_input);
     collective_.emplace(
         transport_, id_, *step.schedule,
@@ -181,7 +143,6 @@ bool Chip::run_collective(const Step& step) {
   if (!collective_->resume()) return false;
   collective_.reset();
   copy(step.arena_output, step.outputs[0]);
-  if (copies_) send_ahead(step);
   return true;
 }
 

@@ -17,21 +17,17 @@ namespace podemu {
 // that any thread may resume, one at a time.
 class Chip {
  public:
-  // `gpu` may be null.
-  Chip(ChipId id, Transport& transport, SharedGpu* gpu);
+  Chip(ChipId id, Transport& transport) : id_(id), transport_(transport) {}
 
   void put(Handle handle, const Tensor& value);
   void put_zeros(Handle handle, const Shape& shape);
   Tensor get(Handle handle) const;
-  const std::byte* to_read(Handle handle) const { return readable(held_.at(handle)); }
-  std::byte* to_overwrite(Handle handle) const { return writable(held_.at(handle)); }
+  std::byte* data(Handle handle) const { return held_.at(handle).data(); }
   RowStore* tables(Handle handle) const { return held_.at(handle).tables.get(); }
   void wipe();
-  void free(Handle handle);
+  void free(Handle handle) { held_.erase(handle); }
   uint64_t hash(const std::vector<Handle>& handles) const;
 
-  // Before the transport moves it.
-  void leave_arena();
   // Makes room for a program, and touches it, so that the first step is like the others.
   void make_room(const Executable& executable);
   // The arguments must stay until the program has ended.
@@ -50,9 +46,8 @@ class Chip {
     HostBuffer memory;
     std::unique_ptr<RowStore> tables;  // In place of the memory, if the shape is of those.
 
-    // Both are empty for tables.
-    HostRange allocation() const { return {memory.data(), memory.size()}; }
-    HostRange bytes() const { return {memory.data(), tables ? Bytes{} : shape.bytes()}; }
+    // Tables get their first values instead.
+    void fill(std::byte value) const;
     // As kernels take it.
     std::byte* data() const {
       return tables ? reinterpret_cast<std::byte*>(tables.get()) : memory.data();
@@ -60,21 +55,9 @@ class Chip {
   };
 
   Held& hold(Handle handle, const Shape& shape);
-  const std::byte* readable(const Held& held) const;
-  std::byte* writable(const Held& held) const;
-  // Tables get their first values instead.
-  void fill(const Held& held, std::byte value) const;
-  void grow(HostBuffer& memory, Bytes size) const;
   std::byte* address(int buffer);
   void run_kernel(const Step& step, Workers& workers);
   bool run_collective(const Step& step);
-
-  // With a GPU.
-  HostArray array(int buffer, DType type = {});
-  void run_on_gpu(const Step& step);
-  void run_beside_gpu(const Step& step, Workers& workers);
-  void claim_for_collective(const Step& step);
-  void send_ahead(const Step& step, const KernelPhase* phase = nullptr);
 
   ChipId id_;
   Transport& transport_;
@@ -84,13 +67,12 @@ class Chip {
   const Executable* executable_ = nullptr;
   const Itineraries* itineraries_ = nullptr;
   const std::vector<std::vector<Carriage>>* states_ = nullptr;
-  std::vector<const Held*> arguments_;
-  std::vector<const Held*> results_;
+  std::vector<std::byte*> arguments_;
+  std::vector<std::byte*> results_;
   int64_t next_step_ = 0;
   std::optional<int64_t> last_step_;  // None while the chip is idle.
   std::optional<CollectiveRun> collective_;
   std::vector<std::byte*> operands_;
-  std::unique_ptr<GpuCopies> copies_;  // Last, so that no transfer outlasts the memory.
 };
 
 }  // namespace podemu

@@ -48,7 +48,6 @@ class ChipProcess {
  private:
   struct Slice;
 
-  Reply run(const command::OpenGpu& order);
   Reply run(const command::Start& order);
   Reply run(const command::LoadTables& order);
   Reply run(const command::Load& order);
@@ -85,7 +84,6 @@ class ChipProcess {
   Watchdog watchdog_;
   InstructionSet instruction_set_;
   std::deque<Message> inbox_;
-  std::unique_ptr<SharedGpu> gpu_;
   std::deque<Executable> programs_;
   std::unique_ptr<Slice> slice_;
   std::atomic<int> unfinished_chips_ = 0;

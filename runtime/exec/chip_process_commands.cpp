@@ -15,18 +15,6 @@ Reply ChipProcess::perform(const Command& command) {
   return std::visit([this](const auto& order) { return this->run(order); }, command);
 }
 
-Reply ChipProcess::run(const command::OpenGpu& order) {
-  const auto turn = std::ranges::count_if(world_.rivals(), [&](int process) {
-    return process < world_.process() && (process > 0 || order.lead_has_chips);
-  });
-  try {
-    idle_during([&] { gpu_ = std::make_unique<SharedGpu>(order.mxu, static_cast<int>(turn)); });
-    return {.gpu = gpu_->device().name()};
-  } catch (const std::runtime_error& error) {
-    return {.error = error.what()};
-  }
-}
-
 Reply ChipProcess::run(const command::Start& order) {
   const auto has_chips = [&](int process) { return !order.placement.chips_of(process).empty(); };
   const CoreShare share =
@@ -35,7 +23,7 @@ Reply ChipProcess::run(const command::Start& order) {
           : CoreShare{};
   pool_.reset();
   programs_.clear();
-  slice_ = std::make_unique<Slice>(world_, order, share.threads, gpu_.get());
+  slice_ = std::make_unique<Slice>(world_, order, share.threads);
   pool_ = std::make_unique<WorkerPool>(
       share, doorbell_,
       WorkerPool::Duties{[this](int thread) { return resume_a_chip(thread); },
@@ -50,22 +38,14 @@ Reply ChipProcess::run(const command::Start& order) {
 }
 
 Reply ChipProcess::run(const command::Load& order) {
-  Executable& executable =
+  const Executable& executable =
       programs_.emplace_back(compile(order.program, slice_->topology, order.precision));
-  if (gpu_) plan_gpu(executable, gpu_->limits());
-  slice_->reserve_arenas(executable.arena_size);
+  slice_->transport.reserve(executable.arena_size);
   for_each_chip([&](Chip& chip, int64_t /*number*/) { chip.make_room(executable); });
-  SharedGpu::PanelSizes panels;
   for (const Step& step : executable.steps) {
-    if (gpu_ && step.gpu->product) {
-      std::ranges::transform(panels, step.gpu->product->panel_sizes(), panels.begin(),
-                             [](Bytes a, Bytes b) { return std::max(a, b); });
-    } else if (step.kernel && !slice_->seats.empty()) {
-      step.kernel->prepare();
-    }
+    if (step.kernel && !slice_->seats.empty()) step.kernel->prepare();
     exchange_messages();
   }
-  if (panels != SharedGpu::PanelSizes{}) idle_during([&] { gpu_->reserve(panels); });
   return {};
 }
 
@@ -85,7 +65,7 @@ Reply ChipProcess::run(const command::Put& order) {
 Reply ChipProcess::run(const command::Fit& order) {
   const Bytes needed = fit_exchanges(programs_.at(order.program), order.traffics);
   // With room to spare, since the next step's ids are much like these.
-  if (needed > slice_->transport.arena_size()) slice_->reserve_arenas(needed + needed / 8);
+  if (needed > slice_->transport.arena_size()) slice_->transport.reserve(needed + needed / 8);
   return {};
 }
 
@@ -155,7 +135,7 @@ Reply ChipProcess::run(const command::Save& order) {
            array.sources_among(slice_->transport.placement().chips_of(world_.process()),
                                slice_->topology.chips())) {
         blocks.push_back({array.sharding.name, array.origin(chip), array.shard,
-                          own_chip(chip)->to_read(order.state[array.parameter])});
+                          own_chip(chip)->data(order.state[array.parameter])});
       }
     }
     const auto file = [&](const std::string& kind) {
@@ -172,7 +152,7 @@ Reply ChipProcess::run(const command::Save& order) {
           reply.files.push_back(*sum);
       }
     } catch (const std::system_error& error) {
-      reply.error = error.what();
+      reply.file_error = error.what();
     }
   });
   return reply;
@@ -192,7 +172,7 @@ Reply ChipProcess::run(const command::Restore& order) {
     for (const StateArray& array : order.place.arrays) {
       if (array.tables) continue;
       reader->read(array.sharding.name, array.origin(slice_->seats[number].id), array.shard,
-                   chip.to_overwrite(order.place.state[array.parameter]));
+                   chip.data(order.place.state[array.parameter]));
     }
   });
   return {};
@@ -230,8 +210,7 @@ StoresByChip ChipProcess::own_tables(Handle handle) const {
 
 Reply ChipProcess::run(const command::Measure& /*order*/) {
   return {.traffic = slice_->transport.traffic(),
-          .cpu = {static_cast<double>(std::clock()) / CLOCKS_PER_SEC, gemm_cpu_seconds()},
-          .gpu_use = gpu_ ? gpu_->use() : GpuUse{}};
+          .cpu = {static_cast<double>(std::clock()) / CLOCKS_PER_SEC, gemm_cpu_seconds()}};
 }
 
 void ChipProcess::for_each_chip(const std::function<void(Chip& chip, int64_t number)>& task) {

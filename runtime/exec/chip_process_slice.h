@@ -7,27 +7,19 @@ namespace podemu {
 // What a process holds of one wiring of the slice.
 struct ChipProcess::Slice {
   struct Seat {
-    Seat(ChipId number, Transport& transport, SharedGpu* gpu)
-        : id(number), chip(number, transport, gpu) {}
+    Seat(ChipId number, Transport& transport) : id(number), chip(number, transport) {}
 
     ChipId id;
     Chip chip;
     std::mutex running;
   };
 
-  Slice(World& world, const command::Start& order, int threads, SharedGpu* gpu)
+  Slice(World& world, const command::Start& order, int threads)
       : topology(order.topology), transport(world, topology, order.placement), cursors(threads) {
     for (const ChipId chip : order.placement.chips_of(world.process()))
-      seats.emplace_back(chip, transport, gpu);
+      seats.emplace_back(chip, transport);
     for (int thread = 0; thread < threads; ++thread)
       cursors[thread] = seats.size() * thread / threads;
-  }
-
-  // All processes call it together.
-  void reserve_arenas(Bytes size) {
-    if (size <= transport.arena_size()) return;
-    for (Seat& seat : seats) seat.chip.leave_arena();
-    transport.reserve(size);
   }
 
   Topology topology;

@@ -4,7 +4,6 @@
 #include <variant>
 #include <vector>
 
-#include "chip/gpu/mxu_options.h"
 #include "chip/sparse/id_counts.h"
 #include "ici/transport/transport.h"
 #include "runtime/checkpoint/shard_file.h"
@@ -26,13 +25,6 @@ struct Handle {
 };
 
 namespace command {
-
-// For the processes that will have chips, before they start.
-struct OpenGpu {
-  MxuOptions mxu;
-  bool lead_has_chips = true;
-  void serialize(auto& archive) { archive(mxu, lead_has_chips); }
-};
 
 // Given again, it starts the chips afresh on another wiring.
 struct Start {
@@ -149,7 +141,7 @@ using Command =
     std::variant<command::Start, command::LoadTables, command::Load, command::Put,
                  command::PutZeros, command::Execute, command::Continue, command::Get,
                  command::Free, command::Hash, command::Save, command::Restore, command::Look,
-                 command::Wipe, command::Measure, command::Quit, command::Fit, command::OpenGpu>;
+                 command::Wipe, command::Measure, command::Quit, command::Fit>;
 
 // The host's CPU time, for all threads.
 struct CpuTime {
@@ -165,17 +157,15 @@ struct Reply {
   std::vector<uint64_t> hashes;  // By chip.
   Traffic traffic;
   CpuTime cpu;
-  GpuUse gpu_use;
-  std::string gpu;                // Its name.
   std::optional<HostShare> host;  // From the first process of each host.
 
   int64_t steps_begun = 0;  // Of a program, by the chip that is furthest.
   bool sees_file = false;
   std::vector<FileSum> files;
-  std::string error;  // Of a disk or a GPU. The lead decides what follows.
+  std::string file_error;  // A disk that fails need not end the job.
 
   void serialize(auto& archive) {
-    archive(values, hashes, traffic, cpu, gpu_use, gpu, host, steps_begun, sees_file, files, error);
+    archive(values, hashes, traffic, cpu, host, steps_begun, sees_file, files, file_error);
   }
 };
 

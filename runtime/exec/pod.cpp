@@ -28,34 +28,9 @@ Pod::Pod(World& world, const Topology& topology, std::chrono::milliseconds patie
       topology_(topology),
       lead_has_chips_(layout.lead_has_chips),
       own_(world, patience, lead_has_chips_) {
-  if (layout.mxu.device != MxuDevice::Cpu) open_gpus(layout.mxu);
   for (const Reply& reply : start(layout.traffic)) {
     if (reply.host) hosts_.push_back(*reply.host);
   }
-}
-
-void Pod::open_gpus(const MxuOptions& mxu) try {
-  const int first = lead_has_chips_ ? 0 : 1;
-  std::vector<int> processes(world_.processes() - first);
-  std::iota(processes.begin(), processes.end(), first);
-  const std::vector<Reply> replies = ask(processes, command::OpenGpu{mxu, lead_has_chips_});
-  gpu_ = replies[first].gpu;
-  for (const int process : processes) {
-    const Reply& reply = replies[process];
-    if (!reply.error.empty()) {
-      throw BadInput("--mxu cuda cannot run on {}: {}. --mxu cpu needs no GPU",
-                     world_.host_name(process), reply.error);
-    }
-    if (reply.gpu == gpu_) continue;
-    throw BadInput(
-        "a job's GPUs must be of one kind to give the same bits, but {} has {} and {} has {}; "
-        "choose "
-        "with CUDA_VISIBLE_DEVICES or the hostfile",
-        world_.host_name(first), gpu_, world_.host_name(process), reply.gpu);
-  }
-} catch (const BadInput&) {
-  ask_all(command::Quit{});  // No destructor will.
-  throw;
 }
 
 std::vector<Reply> Pod::start(const LinkBytes& traffic) {
@@ -319,7 +294,7 @@ std::string Pod::digest(const std::vector<Handle>& handles) {
 
 PodUsage Pod::usage() {
   const std::vector<Reply> replies = ask_all(command::Measure{});
-  PodUsage usage{replies[0].traffic, replies[0].cpu, replies[0].gpu_use};
+  PodUsage usage{replies[0].traffic, replies[0].cpu};
   for (const Reply& reply : std::span(replies).subspan(1)) {
     usage.traffic.links.add(reply.traffic.links);
     usage.traffic.network.add(reply.traffic.network);
@@ -327,7 +302,6 @@ PodUsage Pod::usage() {
       usage.traffic.relayed[chip] += reply.traffic.relayed[chip];
     usage.cpu.total_seconds += reply.cpu.total_seconds;
     usage.cpu.matrix_seconds += reply.cpu.matrix_seconds;
-    usage.gpu.add(reply.gpu_use);
   }
   return usage;
 }

@@ -11,13 +11,11 @@ namespace podemu {
 struct PodUsage {
   Traffic traffic;
   CpuTime cpu;
-  GpuUse gpu;
 };
 
 struct PodLayout {
   LinkBytes traffic;  // If it is known, the chips are placed so that little of it leaves a host.
   bool lead_has_chips = true;
-  MxuOptions mxu;
 };
 
 // The lead process's way to all chips of a slice, wherever they are. The other processes must be
@@ -31,8 +29,6 @@ class Pod {
   // As they were at the start.
   const std::vector<HostShare>& hosts() const { return hosts_; }
   InstructionSet instruction_set() const { return own_.instruction_set(); }
-  // The kind that all chips use. Empty, if they use none.
-  const std::string& gpu() const { return gpu_; }
 
   // Gives the same chips another wiring. All programs, buffers and counts are gone.
   void rewire(const Topology& topology, const LinkBytes& traffic = {});
@@ -79,7 +75,6 @@ class Pod {
     std::vector<ChipId> relayed;  // The chips of the others.
   };
 
-  void open_gpus(const MxuOptions& mxu);
   std::vector<Reply> start(const LinkBytes& traffic);
   // These give a reply for every process, which is empty if it was not asked.
   std::vector<Reply> ask_all(const Command& command);
@@ -107,7 +102,6 @@ class Pod {
   Placement placement_;
   ChipProcess own_;
   std::vector<HostShare> hosts_;
-  std::string gpu_;
   int programs_ = 0;
   int handles_ = 0;
   std::map<Handle, Shape> shapes_;

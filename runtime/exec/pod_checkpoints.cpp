@@ -65,7 +65,7 @@ std::vector<FileSum> Pod::save(const command::Save& order) {
   const Access access = access_to(order.folder);
   std::vector<FileSum> files;
   for (const Reply& reply : ask(access.direct, order)) {
-    if (!reply.error.empty()) throw JobFailure("{}", reply.error);
+    if (!reply.file_error.empty()) throw JobFailure("{}", reply.file_error);
     files.insert(files.end(), reply.files.begin(), reply.files.end());
   }
   if (access.relayed.empty()) return files;

@@ -36,7 +36,6 @@ std::string sum_order(const Stage& stage, const Pod& pod) {
   }
   std::string text = fmt::format("{} on {}, {}", stage.workload().summary, stage.topology().name(),
                                  name(pod.instruction_set()));
-  if (!pod.gpu().empty()) text += ", " + pod.gpu();
   for (const auto& [algorithm, count] : counts) text += fmt::format(", {} by {}", count, algorithm);
   return text;
 }
@@ -52,7 +51,6 @@ ChipValues::ChipValues(const Job& job, Pod& pod, fs::path folder)
   facts_.relayed.resize(job.topology().chips());
   facts_.hosts = pod.hosts();
   facts_.instruction_set = pod.instruction_set();
-  facts_.gpu = pod.gpu();
   if (std::error_code unreadable; fs::exists(path_, unreadable)) this->folder();
 }
 
@@ -81,7 +79,6 @@ void ChipValues::count_usage(int sign) {
     facts_.relayed[chip] += usage.traffic.relayed[chip] * sign;
   facts_.step_cpu.total_seconds += usage.cpu.total_seconds * sign;
   facts_.step_cpu.matrix_seconds += usage.cpu.matrix_seconds * sign;
-  facts_.gpu_use.add(usage.gpu, sign);
 }
 
 void ChipValues::load(const std::shared_ptr<const Stage>& stage) {

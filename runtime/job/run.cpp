@@ -200,7 +200,7 @@ std::vector<Report> run(const Series& jobs, const RunOptions& options) {
   JobLink link(membership.channel());
   std::optional<std::vector<Report>> reports;
   try {
-    PodLayout layout{.lead_has_chips = options.lead_has_chips, .mxu = options.mxu};
+    PodLayout layout{.lead_has_chips = options.lead_has_chips};
     if (!launch_rank().is_on_one_host) layout.traffic = jobs.back()->stage()->healthy_step_bytes();
     const std::unique_ptr<World> world = join_world(options.hang_timeout);
     Pod pod(*world, jobs.back()->topology(), options.hang_timeout, layout);

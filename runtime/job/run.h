@@ -10,7 +10,7 @@
 
 namespace podemu {
 
-// How a job runs. None of it changes emulated time.
+// How a job runs. None of it changes the report.
 struct RunOptions {
   std::string name;                  // For podctl; made up if it is empty.
   std::chrono::nanoseconds pace{0};  // The least host time that a step takes.
@@ -25,7 +25,6 @@ struct RunOptions {
   std::filesystem::path scratch_dir;
   std::chrono::milliseconds repair_timeout = std::chrono::minutes(10);
   int priority = 0;
-  MxuOptions mxu;             // It may change the last bits of products.
   std::vector<Setting> spec;  // Its flags, for `podctl export`.
 
   int enrolled_as = 0;        // If a launcher or `podemu serve` has told the controller of it.

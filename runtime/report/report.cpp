@@ -17,16 +17,6 @@ std::string size_to_text(Int128 count) {
   return fmt::format("{:.4g} B", static_cast<double>(count));
 }
 
-std::string gpu_text(const RunFacts& run) {
-  const GpuUse& use = run.gpu_use;
-  if (use.products == 0) return run.gpu + "; all products were small, and stayed on the CPU";
-  return fmt::format("{}; {}, {} up, {} down{}", run.gpu, counted(use.products, "product"),
-                     to_string(use.uploaded), to_string(use.downloaded),
-                     use.streamed_arrays == 0 ? ""
-                                              : ", " + counted(use.streamed_arrays, "array") +
-                                                    " streamed for want of room");
-}
-
 std::string fault_cost_text(const Report& report) {
   const double healthy = to_seconds(report.end.time - report.fault_cost());
   return fmt::format(
@@ -141,7 +131,6 @@ std::string to_text(const Report& report) {
   rows.add("digest", run.digest + (run.was_checked ? "; every element checked" : ""));
   rows.add("host", fmt::format("{}, {} a step, {:.2f} s in all", counted(run.processes, "process"),
                                to_string(from_seconds(run.host_step_seconds)), run.host_seconds));
-  if (!run.gpu.empty()) rows.add("GPU", gpu_text(run));
   if (run.hosts.size() > 1) {
     rows.add("network", fmt::format("{} between {}, in {}", to_string(run.network.bytes),
                                     counted(std::ssize(run.hosts), "host"),

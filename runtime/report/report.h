@@ -27,8 +27,6 @@ struct RunFacts {
   std::vector<HostShare> hosts;
   NetworkUse network;
   InstructionSet instruction_set{};
-  std::string gpu;  // Empty without one.
-  GpuUse gpu_use;
 };
 
 // Of the last step of a workload that is one collective.

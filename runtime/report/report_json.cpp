@@ -19,14 +19,6 @@ void add_run_facts(const Report& report, const RunFacts& run, Json& json) {
   if (run.step_cpu.matrix_seconds > 0)
     json["host_matrix_cpu_seconds"] = run.step_cpu.matrix_seconds;
   json["instruction_set"] = name(run.instruction_set);
-  if (!run.gpu.empty()) {
-    json["gpu"] = {{"name", run.gpu},
-                   {"products", run.gpu_use.products},
-                   {"streamed_arrays", run.gpu_use.streamed_arrays},
-                   {"uploaded_bytes", run.gpu_use.uploaded.count},
-                   {"downloaded_bytes", run.gpu_use.downloaded.count},
-                   {"wait_seconds", run.gpu_use.wait_seconds}};
-  }
   for (const HostShare& host : run.hosts)
     json["hosts"].push_back({{"name", host.name}, {"chips", host.chips}});
   json["network_bytes"] = run.network.bytes.count;

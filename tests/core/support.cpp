@@ -1,12 +1,10 @@
 #include "support.h"
 
 #include <cmath>
-#include <cstdlib>
 #include <limits>
 
 #include "base/errors.h"
 #include "ici/slice.h"
-#include "lazy_gpu.h"
 #include "runtime/exec/pod.h"
 
 namespace podemu::test {
@@ -14,39 +12,7 @@ namespace {
 
 const std::chrono::minutes kPatience{1};
 
-std::string_view mxu_asked_for() {
-  const char* name = std::getenv("PODEMU_TEST_MXU");
-  return name == nullptr ? "" : name;
-}
-
-PodLayout layout_under_test() {
-  return {.mxu = mxu_asked_for().empty() ? MxuOptions() : gpu_under_test()};
-}
-
 }  // namespace
-
-bool tests_real_gpu() { return mxu_asked_for() == "cuda"; }
-
-MxuOptions gpu_under_test() {
-  MxuOptions options{.device = MxuDevice::Cuda,
-                     .limits = {.least_work = 0,
-                                .least_reuse = 0,
-                                .longest_tile_side = 72,
-                                .panel = kKiB * 256,
-                                .piece = kKiB * 16}};
-  if (tests_real_gpu()) {
-    // This one keeps the context, which takes longer to make than a test to run.
-    static const std::unique_ptr<Gpu> kept = open_cuda_gpu(0);
-    kept->mark(Gpu::Queue::Compute);
-    return options;
-  }
-  options.limits.smallest_pinned = kKiB * 4;
-  options.open = [](int /*turn*/) {
-    static uint64_t opened = 0;
-    return make_lazy_gpu(opened++);
-  };
-  return options;
-}
 
 std::vector<OnChips> run_on_pod(const std::string& slice, const Program& program,
                                 const std::vector<OnChips>& inputs, Precision precision) {
@@ -56,7 +22,7 @@ std::vector<OnChips> run_on_pod(const std::string& slice, const Program& program
 std::vector<OnChips> run_on_pod(const Topology& slice, const Program& program,
                                 const std::vector<OnChips>& inputs, Precision precision) {
   const auto world = join_world(kPatience);
-  Pod pod(*world, slice, kPatience, layout_under_test());
+  Pod pod(*world, slice);
   std::vector<Handle> arguments;
   for (size_t i = 0; i < inputs.size(); ++i) {
     std::vector<Tensor> tensors;
@@ -76,7 +42,7 @@ std::vector<OnChips> run_on_pod(const Topology& slice, const Program& program,
 Tensor run_on_chip(const std::vector<Tensor>& inputs,
                    const std::function<Value(const std::vector<Value>&)>& build) {
   const auto world = join_world(kPatience);
-  Pod pod(*world, parse_slice("1x1x1"), kPatience, layout_under_test());
+  Pod pod(*world, parse_slice("1x1x1"));
   ProgramBuilder builder(1);
   std::vector<Value> parameters;
   std::vector<Handle> arguments;

@@ -9,20 +9,12 @@
 #include <string>
 #include <vector>
 
-#include "chip/gpu/mxu_options.h"
 #include "runtime/program/builder.h"
 
 namespace podemu::test {
 
 using Numbers = std::vector<double>;
 using OnChips = std::vector<Numbers>;  // One array for each chip.
-
-// PODEMU_TEST_MXU is `cuda`, `model` or unset. The first two send all products of the functions
-// below to a GPU, or to a model of one.
-bool tests_real_gpu();
-// The host's GPU if that is under test, and otherwise the model. Even tiny products go to it, in
-// several tiles and pieces.
-MxuOptions gpu_under_test();
 
 // Runs a program on a slice, in this process. `inputs` are by parameter, the outcome by result.
 std::vector<OnChips> run_on_pod(const std::string& slice, const Program& program,
