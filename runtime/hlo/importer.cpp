@@ -163,7 +163,7 @@ Values Importer::evaluate(const Site& site, const std::vector<Values>& arguments
   if (on_arrays && it.opcode == "call") return map(site.callee(), site.arrays());
   if (on_arrays && (it.opcode == "reshape" || it.opcode == "broadcast" || it.opcode == "bitcast") &&
       site.shape().rank() == 0)
-    return {site[0]};
+    return {bitcast(site[0], site.shape().type)};
   if (on_arrays && !works_on_arrays(it))
     throw BadInput("only elementwise ops can combine or compare elements");
   return all_rules().find(rule_name(it))->second(site);

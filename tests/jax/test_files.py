@@ -117,3 +117,11 @@ def test_what_is_timed_roughly_or_left_out_is_said(podemu):
 
     notices = " ".join(podemu.agrees(function, np.int32(5))["notices"])
     assert "timed as one trip" in notices and "calls back into Python" in notices
+
+
+def test_the_text_of_a_compiled_function_sorts_floats_by_their_bits(podemu):
+    x = numbers((4, 9))
+    x[0, :3] = np.nan, -np.inf, 0
+    (podemu.folder / "sort.hlo").write_text(jax.jit(jnp.sort).lower(x).compile().as_text())
+    _, found = podemu.results(f"sort.hlo {podemu.inputs([x])}")
+    np.testing.assert_array_equal(found[0], np.sort(x))
