@@ -23,13 +23,12 @@ STEPS = 9
 def against_jax(width: int, folder: Path) -> bool:
     script = Path(__file__).with_name("jax_transformer.py")
     peer = peer_seconds(sys.executable, script, 8, width, 16, "bfloat16", 5, folder)
-    ours = podemu(f"run {next(folder.glob('*after_spmd-partitioning*'))} --steps {STEPS}")[
-        "host_step_seconds"
-    ]
-    print(
-        f"  width {width:<5} JAX {peer * 1e3:5.0f}  podemu {ours * 1e3:5.0f}  {peer / ours:.1f}x{verdict(peer >= 2 * ours)}"
-    )
-    return bool(peer >= 2 * ours)
+    program = next(folder.glob("*after_spmd-partitioning*"))
+    ours = podemu(f"run {program} --steps {STEPS}")["host_step_seconds"]
+    is_met = bool(peer >= 2 * ours)
+    times = f"JAX {peer * 1e3:5.0f}  podemu {ours * 1e3:5.0f}"
+    print(f"  width {width:<5} {times}  {peer / ours:.1f}x{verdict(is_met)}")
+    return is_met
 
 
 def against_built_in(width: int, tensor: int, folder: Path) -> bool:

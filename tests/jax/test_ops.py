@@ -315,10 +315,9 @@ def test_loops_and_branches(podemu):
             return lax.scan(cell, (x[0], x[1]), x, reverse=True)[1].sum()
 
         def collatz(n):
-            halve = lambda s: (
-                lax.cond(s[0] % 2 == 0, lambda: s[0] // 2, lambda: 3 * s[0] + 1),
-                s[1] + 1,
-            )  # noqa: E731
+            def halve(s):
+                return lax.cond(s[0] % 2 == 0, lambda: s[0] // 2, lambda: 3 * s[0] + 1), s[1] + 1
+
             return lax.while_loop(lambda s: s[0] != 1, halve, (n, 0))[1]
 
         branches = [jnp.sin, lambda x: x, lambda x: lax.fori_loop(0, n, lambda i, x: x + i, x)]
