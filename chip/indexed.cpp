@@ -42,11 +42,21 @@ class Gather final : public BoxKernel {
   using BoxKernel::BoxKernel;
 
   void run(Inputs inputs, Outputs outputs, Workers& workers) const override {
-    const int64_t each = ceil_div(kMovedInATask.count, std::max<int64_t>(box_size().count, 64));
-    workers.parallel_for(ceil_div(boxes_.count, each), [&](int64_t task) {
-      for (int64_t i = task * each; i < std::min((task + 1) * each, boxes_.count); ++i) {
+    if (elements_ == 0) return;
+    // Boxes that cut across the array's rows share its cache lines, so they take a few rows at a
+    // time.
+    constexpr int64_t kRowsInCache = 16;
+    const int64_t piece =
+        runs_.layout().strides.back() == 1 ? elements_ : std::min(elements_, kRowsInCache);
+    const int64_t each = ceil_div(kMovedInATask.count, std::max<int64_t>(piece * width_, 64));
+    const int64_t groups = ceil_div(boxes_.count, each);
+    workers.parallel_for(groups * ceil_div(elements_, piece), [&](int64_t task) {
+      const int64_t group = task % groups;
+      const int64_t first = task / groups * piece;
+      for (int64_t i = group * each; i < std::min((group + 1) * each, boxes_.count); ++i) {
         const int64_t index = std::clamp<int64_t>(index_at(inputs[1], i), 0, last_);
-        runs_.read(outputs[0] + i * box_size().count, inputs[0] + start_of(index), 0, elements_);
+        runs_.read(outputs[0] + i * box_size().count, inputs[0] + start_of(index), first,
+                   std::min(piece, elements_ - first));
       }
     });
   }

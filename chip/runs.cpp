@@ -15,7 +15,8 @@ void copy_each(std::byte* to, int64_t to_stride, const std::byte* from, int64_t 
   for (int64_t i = 0; i < count; ++i) targets[i * to_stride] = sources[i * from_stride];
 }
 
-// Strides are in elements.
+}  // namespace
+
 void copy_run(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride,
               int64_t count, int64_t width) {
   if (to_stride == 1 && from_stride == 1 && count > 1)
@@ -25,8 +26,6 @@ void copy_run(std::byte* to, int64_t to_stride, const std::byte* from, int64_t f
   if (width == 1) return copy_each<uint8_t>(to, to_stride, from, from_stride, count);
   copy_each<uint64_t>(to, to_stride, from, from_stride, count);
 }
-
-}  // namespace
 
 void copy_unless_in_place(std::byte* to, const std::byte* from, Bytes size, Workers& workers) {
   if (to != from) Runs(Layout::dense({size.count}), DType::U8).write(to, from, workers);

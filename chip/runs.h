@@ -18,6 +18,9 @@ inline int64_t index_at(const std::byte* indices, int64_t position) {
   return index;
 }
 
+// Strides are in elements, of `width` bytes.
+void copy_run(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride,
+              int64_t count, int64_t width);
 void copy_unless_in_place(std::byte* to, const std::byte* from, Bytes size, Workers& workers);
 
 // Copies between some of an array's elements and a dense array of just those.

@@ -1,10 +1,10 @@
 #include "chip/vector/tile_program.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/errors.h"
 #include "chip/host_buffer.h"
+#include "chip/runs.h"
 
 namespace podemu {
 namespace {
@@ -27,14 +27,6 @@ bool needs_narrowing(const Fusion& fusion, const Fusion::Op& op) {
       return false;
     default:
       return true;
-  }
-}
-
-template <class Element>
-void gather(std::byte* dense, const std::byte* source, int64_t stride, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(dense + i * sizeof(Element), source + i * stride * int64_t{sizeof(Element)},
-                sizeof(Element));
   }
 }
 
@@ -206,10 +198,7 @@ void TileProgram::load(const Instruction& instruction, const std::byte* input, i
     } else {
       thread_local HostBuffer scratch;
       std::byte* dense = scratch.at_least({length * instruction.width});
-      if (instruction.width == 1) gather<uint8_t>(dense, source, stride, length);
-      if (instruction.width == 2) gather<uint16_t>(dense, source, stride, length);
-      if (instruction.width == 4) gather<uint32_t>(dense, source, stride, length);
-      if (instruction.width == 8) gather<uint64_t>(dense, source, stride, length);
+      copy_run(dense, 1, source, stride, length, instruction.width);
       instruction.load(target, dense, length);
     }
   });
