@@ -34,7 +34,8 @@ template <class Integer>
 LaneMap saturating() {
   return over<float>([](Floats a) HWY_ATTR {
     using Limits = std::numeric_limits<Integer>;
-    const auto fits = hn::RebindMask(Tag<int32_t>(), hn::Lt(a, splat<float>(Limits::max())));
+    const auto fits =
+        hn::RebindMask(Tag<int32_t>(), hn::Lt(a, splat<float>(static_cast<float>(Limits::max()))));
     const auto whole = hn::ConvertTo(Tag<int32_t>(), hn::Max(a, splat<float>(Limits::min())));
     return hn::IfThenElse(fits, whole, splat<int32_t>(Limits::max()));
   });

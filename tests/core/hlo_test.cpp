@@ -250,6 +250,7 @@ TEST_CASE("a damaged module is refused, or else runs") {
               executable.steps, [](const Step& step) { return step.nested.programs.empty(); });
       if (!is_brief) return;
       std::vector<OnChips> inputs;
+      inputs.reserve(program.parameters.size());
       for (const Shape& shape : program.parameters)
         inputs.emplace_back(4, dice.reals(shape.elements()));
       run_on_pod("2x2x1", program, inputs);

@@ -39,7 +39,7 @@ Gradient backward(const op::Pad& op, const Backward& node, size_t which) {
   Dims limits = node.operands[0].dims();
   for (size_t dim = 0; dim < limits.size(); ++dim)
     limits[dim] = op.starts[dim] + (limits[dim] - 1) * op.steps[dim] + 1;
-  const Value inner = slice(node.gradient, op.starts, limits, op.steps);
+  Value inner = slice(node.gradient, op.starts, limits, op.steps);
   if (which == 0) return inner;
   const Dims all = dim_range(0, inner.shape.rank());
   const Value total = sum(node.gradient, all);
