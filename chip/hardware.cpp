@@ -69,6 +69,7 @@ void Hardware::assume(std::string_view setting) {
                                               {"id-limit", &sparse.id_limit},
                                               {"pcie-bandwidth", &host.pcie},
                                               {"host-memory", &host.memory},
+                                              {"hbm-size", &hbm.capacity},
                                               {"host-bandwidth", &host.bandwidth},
                                               {"host-row", &host.row},
                                               {"host-op", &host.op},

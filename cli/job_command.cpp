@@ -78,6 +78,9 @@ void JobCommand::add_to(CLI::App& command) {
   command.add_option("--name", name_, "Of the job, for podctl");
   command.add_option("--export-drill", export_drill_, "Write a drill that gives this run again")
       ->type_name("FILE");
+  // These two are for the Python package.
+  command.add_option("--driver", drivers_folder_)->group("");
+  command.add_option("--json-file", json_file_)->group("");
   command.add_flag("--json", json_, "Print the report as one JSON object");
   command.add_flag("--quiet", quiet_, "Print no progress");
   command.option_defaults()->always_capture_default(false);
@@ -135,6 +138,10 @@ JobOptions JobCommand::job_options(const Topology& topology) const {
   if (lowercase(listen_) != "auto" && !controller_.empty())
     throw BadInput(
         "with --controller the job has no controller of its own; give --listen to `podemu serve`");
+  if (workload_.is_driven() && (!checkpoint_dir_.empty() || !export_drill_.empty()))
+    throw BadInput(
+        "a job from Python ends with its script, so it takes no --checkpoint-dir or --export-drill; "
+        "save its arrays there");
   if (!workload_.is_range()) return options;
   if (!options.steps)
     throw BadInput(
@@ -174,7 +181,8 @@ RunOptions JobCommand::run_options(const CLI::App& command) const {
       .checkpoint_dir = checkpoint_dir_.empty() ? "" : std::filesystem::absolute(checkpoint_dir_),
       .repair_timeout = host_duration<milliseconds>("--repair-timeout", repair_timeout_),
       .priority = priority_,
-      .spec = {{"workload", workload_.given_name()}}};
+      .spec = {{"workload", workload_.given_name()}},
+      .drivers_folder = drivers_folder_};
   for (const CLI::Option* option : command.get_options()) {
     if (option->get_lnames().empty()) continue;
     for (const std::string& value : option->results())
@@ -203,6 +211,7 @@ void JobCommand::predict(CLI::App& command) {
   if (quiet_) silence_log();
   std::vector<Report> reports;
   for (const Job& job : make_jobs(command)) reports.push_back(job.predict());
+  if (!json_file_.empty()) OutputFile(json_file_).append(to_json(reports.front()));
   print(reports);
 }
 
@@ -243,6 +252,8 @@ int JobCommand::run(CLI::App& command, const std::vector<std::string>& arguments
     follow_lead(options);
     return kDone;
   }
+  if (workload_.is_driven() == drivers_folder_.empty())
+    throw BadInput("only the Python package runs `driven`, with --driver; see docs/python.md");
   if (!controller_.empty()) options.controller = parse_address(controller_);
   if (!export_drill_.empty()) require_new_file(export_drill_);
   const std::deque<Job> jobs = make_jobs(command);

@@ -53,6 +53,8 @@ class JobCommand {
   std::string repair_timeout_ = "10min";
   std::string name_;
   std::string export_drill_;
+  std::string drivers_folder_;
+  std::string json_file_;
   bool json_ = false;
   bool quiet_ = false;
 };

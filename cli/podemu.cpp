@@ -8,6 +8,7 @@
 #include "ici/transport/launch_rank.h"
 #include "runtime/launch/doctor.h"
 #include "runtime/launch/host_facts.h"
+#include "runtime/program/mesh.h"
 
 namespace podemu {
 namespace {
@@ -27,6 +28,26 @@ void add_errands(CLI::App& app) {
       ->required();
 }
 
+// For the Python package: the chips of a mesh, in the order of its flattened array.
+void add_layout(CLI::App& app) {
+  struct Flags {
+    FabricFlags fabric;
+    std::string mesh;
+  };
+  const auto flags = std::make_shared<Flags>();
+  CLI::App* layout = app.add_subcommand("layout")->group("");
+  layout->add_option("--slice", flags->fabric.slice);
+  layout->add_option("--wiring", flags->fabric.wiring);
+  layout->add_option("--mesh", flags->mesh);
+  layout->callback([flags] {
+    const Topology topology = flags->fabric.topology();
+    std::string numbers;
+    for (const ChipId chip : Mesh(topology, parse_mesh(flags->mesh, topology.chips())).chips())
+      numbers += fmt::format("{}\n", chip.value);
+    print_result(numbers);
+  });
+}
+
 int podemu_main(CLI::App& app, int argc, char** argv) {
   keep_freed_memory();
   app.description("Emulates a TPU v4 pod: real values, the time it would take, and faults.");
@@ -37,6 +58,7 @@ int podemu_main(CLI::App& app, int argc, char** argv) {
   CLI::App* serve = app.add_subcommand("serve", "A standing controller, for many jobs on one pod");
   CLI::App* doctor = app.add_subcommand("doctor", "Check MPI and the hosts, and say what to fix");
   add_errands(app);
+  add_layout(app);
   CLI::App* inspect = app.add_subcommand("inspect")->group("");  // For `serve` alone.
   JobCommand job;
   job.add_to(*inspect);

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "cli/command_line.h"
 #include "ocs/files/job_file.h"
+#include "runtime/driven/desk.h"
+#include "runtime/program/mesh.h"
 #include "runtime/workloads/dlrm/dlrm.h"
 #include "runtime/workloads/transformer.h"
 
@@ -17,6 +19,7 @@ constexpr const char* kMatmul = "matmul";
 constexpr const char* kTransformer = "transformer";
 constexpr const char* kDlrm = DlrmFlags::kGroup;
 constexpr const char* kTraining = "transformer and dlrm";
+constexpr const char* kDriven = "driven";  // What the Python package runs.
 constexpr const char* kHlo = "HLO files";
 constexpr std::array kGroups{kHlo, kCollectives, kMatmul, kTransformer, kDlrm, kTraining};
 constexpr std::array kWorkloads{"transformer", "dlrm",           "matmul",     "all-reduce",
@@ -41,7 +44,7 @@ void WorkloadFlags::add_to(CLI::App& command) {
       ->type_name("TYPE");
   command.add_option("--mesh", collective_.mesh,
                      "Named axes. For transformer such as data=2,fsdp=8,tensor=4 (as much FSDP as "
-                     "fits); for a collective any names, with --over");
+                     "fits); for a collective any names, with --over; for an HLO file those of its JAX mesh");
   collective_.add_to(command);
 
   const auto size = [&](const char* group, const std::string& flag, int64_t& value,
@@ -86,14 +89,36 @@ void WorkloadFlags::add_to(CLI::App& command) {
       ->type_name("DIR")
       ->take_last()
       ->group(kHlo);
+  command.add_option("--devices", devices_, "The chip of each device, such as 0,1,3,2; or use --mesh")
+      ->type_name("LIST")
+      ->take_last()
+      ->group(kHlo);
 }
 
-int64_t WorkloadFlags::default_steps() const {
+std::optional<int64_t> WorkloadFlags::default_steps() const {
+  if (is_driven()) return std::nullopt;
   return name_ == kTransformer || name_ == kDlrm ? 10 : 1;
 }
 
-const hlo::Module& WorkloadFlags::module() const {
+bool WorkloadFlags::is_driven() const { return name_ == kDriven; }
+
+hlo::Module& WorkloadFlags::module() const {
   return module_ ? *module_ : module_.emplace(hlo::Module::read(name_));
+}
+
+void WorkloadFlags::place_devices(const Topology& topology) const {
+  if (collective_.mesh && devices_) throw BadInput("give --mesh or --devices, not both");
+  if (collective_.mesh)
+    module().place_devices(Mesh(topology, parse_mesh(*collective_.mesh, topology.chips())).chips());
+  if (!devices_) return;
+  std::vector<ChipId> chips;
+  for (const std::string_view field : split(*devices_, ',')) {
+    const std::optional<int64_t> chip = parse_count(field);
+    if (!chip || *chip >= topology.chips())
+      throw BadInput("--devices takes chips' numbers, below {}, not '{}'", topology.chips(), excerpt(field));
+    chips.push_back({static_cast<int>(*chip)});
+  }
+  module().place_devices(std::move(chips));
 }
 
 std::optional<std::string> WorkloadFlags::own_slice() const {
@@ -127,10 +152,14 @@ std::vector<Workload> WorkloadFlags::build(const CLI::App& command, const Topolo
   const DType product_type =
       parse_dtype(dtype_.value_or(precision == Precision::Default ? "bf16" : "f32"));
 
+  if (is_driven()) {
+    require_only(command, kDriven);
+    return {driven_workload(topology)};
+  }
   if (is_hlo(name_)) {
     require_only(command, kHlo);
-    if (collective_.mesh || dtype_)
-      throw BadInput("an HLO file has its own mesh and types; leave out --mesh and --dtype");
+    if (dtype_) throw BadInput("an HLO file has its own types; leave out --dtype");
+    place_devices(topology);
     HloConfig config = hlo_;
     config.repeats = command.count("--steps") > 0 && command["--steps"]->results().back() != "1";
     return {hlo_workload(topology, module(), config, *seed)};

@@ -22,7 +22,8 @@ class WorkloadFlags {
   std::vector<Workload> build(const CLI::App& command, const Topology& topology,
                               Precision precision) const;
   const std::string& given_name() const { return name_; }
-  int64_t default_steps() const;
+  std::optional<int64_t> default_steps() const;
+  bool is_driven() const;
   // None, unless the workload is for a certain number of chips.
   std::optional<std::string> own_slice() const;
   bool is_range() const { return collective_.is_range(); }
@@ -32,7 +33,8 @@ class WorkloadFlags {
  private:
   void require_only(const CLI::App& command, const std::string& group) const;
 
-  const hlo::Module& module() const;
+  hlo::Module& module() const;
+  void place_devices(const Topology& topology) const;
 
   std::string name_;
   std::string seed_ = "0";
@@ -41,6 +43,7 @@ class WorkloadFlags {
   DlrmFlags dlrm_;
   MatmulConfig matmul_;
   HloConfig hlo_;
+  std::optional<std::string> devices_;
   mutable std::optional<hlo::Module> module_;
   int64_t batch_ = 0;
   double learning_rate_ = 0;

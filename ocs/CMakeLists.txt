@@ -1,6 +1,6 @@
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-foreach(name controller jobs)
+foreach(name controller jobs chips)
   list(APPEND protos ${CMAKE_CURRENT_SOURCE_DIR}/rpc/${name}.proto)
   foreach(ending pb.cc pb.h grpc.pb.cc grpc.pb.h)
     list(APPEND messages ${generated}/${name}.${ending})

@@ -7,6 +7,7 @@
 #include <grpcpp/server_builder.h>
 
 #include "base/errors.h"
+#include "ocs/rpc/answer.h"
 #include "ocs/rpc/connection.h"
 #include "ocs/rpc/gate.h"
 
@@ -21,19 +22,6 @@ constexpr int kMillisecondsIdle = 30'000;
 constexpr int kMillisecondsBetweenPings = 60'000;
 // How soon a stream notices that its reader has gone.
 constexpr std::chrono::milliseconds kStreamInterval{50};
-
-grpc::Status answer(const std::function<void()>& work) {
-  try {
-    work();
-    return grpc::Status::OK;
-  } catch (const BadInput& error) {
-    // The message may quote the request, and gRPC drops one that is too long.
-    constexpr size_t kLongest = 2000;
-    return {grpc::StatusCode::INVALID_ARGUMENT, std::string(error.what()).substr(0, kLongest)};
-  } catch (const std::exception& error) {
-    return {grpc::StatusCode::INTERNAL, error.what()};
-  }
-}
 
 #define PODEMU_RPC(Name, Request, Reply, expression)                                  \
   grpc::Status Name(Context, const v1::Request* request, v1::Reply* reply) override { \

@@ -81,7 +81,6 @@ fs::path CheckpointFolder::path_of(int64_t step) const {
   return path_ / fmt::format("{}{:08}", kPrefix, step);
 }
 
-// The newest first.
 std::vector<int64_t> CheckpointFolder::steps() const {
   std::vector<int64_t> steps;
   std::error_code gone;

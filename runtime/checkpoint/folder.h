@@ -30,6 +30,8 @@ class CheckpointFolder {
   CheckpointFolder(std::filesystem::path path, std::string job);
 
   std::filesystem::path path_of(int64_t step) const;
+  // Of those that it has, the newest first.
+  std::vector<int64_t> steps() const;
 
   // These throw std::system_error. The draft is an empty folder for the files of the manifest.
   std::filesystem::path open_draft() const;
@@ -45,7 +47,6 @@ class CheckpointFolder {
   std::optional<InstructionSet> instruction_set() const;
 
  private:
-  std::vector<int64_t> steps() const;
   Manifest read_manifest(int64_t step) const;
 
   std::filesystem::path path_;

@@ -1,6 +1,9 @@
 #include "runtime/checkpoint/sharding.h"
 
 #include <map>
+#include <ranges>
+
+#include "chip/runs.h"
 
 namespace podemu {
 
@@ -37,6 +40,23 @@ std::vector<ChipId> StateArray::sources_among(std::vector<ChipId> some, int chip
   const std::vector<std::optional<ChipId>> all = sources(chips);
   std::erase_if(some, [&](ChipId chip) { return all[chip.value] != chip; });
   return some;
+}
+
+Tensor StateArray::cut(const std::byte* whole, ChipId chip) const {
+  Tensor part{shard, std::vector<std::byte>(shard.bytes().count)};
+  Workers caller;
+  Runs::window({shard.type, this->whole()}, origin(chip), shard.dims)
+      .read(part.data.data(), whole, caller);
+  return part;
+}
+
+Tensor StateArray::join(const std::vector<ChipId>& chips, const std::vector<Tensor>& shards) const {
+  Tensor all{{shard.type, whole()}};
+  all.data.resize(all.shape.bytes().count);
+  Workers caller;
+  for (const auto [chip, part] : std::views::zip(chips, shards))
+    Runs::window(all.shape, origin(chip), shard.dims).write(all.data.data(), part.data.data(), caller);
+  return all;
 }
 
 }  // namespace podemu

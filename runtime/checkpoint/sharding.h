@@ -7,6 +7,7 @@
 
 #include "chip/shape.h"
 #include "chip/sparse/embedding_spec.h"
+#include "chip/tensor.h"
 #include "ici/topology.h"
 
 namespace podemu {
@@ -41,6 +42,10 @@ struct StateArray {
 
   // Those of `some` that are their own source, and so save their blocks.
   std::vector<ChipId> sources_among(std::vector<ChipId> some, int chips) const;
+
+  // Between the whole array, row-major, and the chips' shards.
+  Tensor cut(const std::byte* whole, ChipId chip) const;
+  Tensor join(const std::vector<ChipId>& chips, const std::vector<Tensor>& shards) const;
 
   void serialize(auto& archive) { archive(parameter, shard, sharding, tables); }
 };

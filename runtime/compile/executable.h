@@ -73,6 +73,7 @@ struct Step {
   int arena_output = 0;
   int arena_work = 0;
   int schedule_number = 0;
+  std::string label;  // Of its last node.
 
   bool communicates() const { return schedule != nullptr; }
   bool uses_links() const { return communicates() && !is_aside; }

@@ -34,6 +34,7 @@ class Lowering {
       for (const int node : cluster.outputs) step.outputs.push_back(buffer_of(node));
       if (!step.nested.programs.empty()) add_scratch(step);
       if (step.sparse) place_buffers(step, std::get<op::Sparse>(node_->op));
+      step.label = node_->label;
       executable_.steps.push_back(std::move(step));
     }
     executable_.parameters = program_.parameters;

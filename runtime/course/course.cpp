@@ -11,6 +11,10 @@ namespace {
 
 using Scope = Journal::Scope;
 
+JobFailure lost_history() {
+  return JobFailure("the job's history does not lead to where it was; run it afresh");
+}
+
 // A step always follows a restore, so that the results of the last one exist.
 std::optional<JobLink::Replay> attach(const Job& job, Course::Parties parties,
                                       const std::shared_ptr<Journal>& journal) {
@@ -33,6 +37,7 @@ Course::Course(const Job& job, Parties parties)
       journal_(*shared_journal_),
       replay_(attach(job, parties, shared_journal_)),
       stage_(job.stage()),
+      called_(stage_),
       timeline_([&] {
         slowly([&] { stage_->pricer().fabric({}); });
         return Timeline(stage_->pricer(), journal_, options_.recovery);
@@ -59,6 +64,7 @@ Course::Turn Course::next_turn(int64_t most_steps) {
     // The processes may be lost after the last step, and then nothing else is due any more.
     if (now().step >= last_step() && restart != nullptr) return begin_event(*restart);
     if (restart == nullptr && ends_here()) return Turn::Done;
+    if (restart == nullptr && awaits_its_driver()) return Turn::Idle;
     const auto settle = [&] { timeline_.settle(); };
     journal_.due(now(), Scope::Faults) ? slowly(settle) : settle();
   }
@@ -76,16 +82,19 @@ Course::Turn Course::next_turn(int64_t most_steps) {
   const Entry* restart = due_event(Entry::Kind::Restart);
   if (restart != nullptr && restart->onset.kind == Trigger::Kind::Time)
     return begin_event(*restart);
-  if (const Entry* event = due_event(std::nullopt)) return begin_event(*event);
+  // They save a checkpoint, which stands for the start of a step.
+  const Entry* event = calls_done_ == first_call_of(now().step) ? due_event(std::nullopt) : nullptr;
+  if (event != nullptr) return begin_event(*event);
   if (torn_rewire_ && now().step >= torn_rewire_->second) {
     rewire(torn_rewire_->first);
     return Turn::Busy;
   }
-  if (most_steps == 0) return Turn::Idle;
+  if (replay_ && !has_next_call()) throw lost_history();
+  if (most_steps == 0 || !has_next_call()) return Turn::Idle;
   if (replay_ && replay_->parked_at > now().step) most_steps = *replay_->parked_at - now().step;
   announce();
   if (link() != nullptr && owes_a_step_) link()->tell();  // The step may be long.
-  step(values() != nullptr ? 1 : most_steps);
+  step(values() != nullptr || parties_.calls != nullptr ? 1 : most_steps);
   return Turn::Stepped;
 }
 
@@ -102,15 +111,36 @@ Course::Turn Course::begin() {
 // Whatever has just taken hold belongs to the step that follows it, so that step still runs.
 bool Course::ends_here() {
   if (now().step >= last_step()) {
-    if (replay_) throw JobFailure("the job's history does not lead to where it was; run it afresh");
+    if (replay_) throw lost_history();
     return true;
   }
-  if (!replay_ && !owes_a_step_ && (is_stopping_ || due_event(Entry::Kind::Stop) != nullptr))
-    stop_ = now().time;
+  const bool may_end = !replay_ && (!owes_a_step_ || !has_next_call());
+  if (may_end && (is_stopping_ || due_event(Entry::Kind::Stop) != nullptr)) stop_ = now().time;
   return stop_.has_value();
 }
 
+// What is planned for a step waits for that step, which the driver may never ask for.
+bool Course::awaits_its_driver() const {
+  return !replay_ && !has_next_call() &&
+         std::ranges::none_of(journal_.pending(Scope::All), [](const Change& it) {
+           return it.trigger.kind == Trigger::Kind::Now;
+         });
+}
+
+// Says whether that call ends its step.
+bool Course::take_up_next_call() {
+  if (parties_.calls == nullptr) return true;
+  Calls::Call call;
+  // On another shape it may have to be compiled first.
+  const auto look_up = [&] { call = parties_.calls->call(calls_done_, stage_); };
+  stage_ == job_.stage() ? look_up() : slowly(look_up);
+  if (std::exchange(called_, call.stage) != call.stage)
+    slowly([&] { timeline_.turn_to(called_->pricer()); });
+  return call.ends_step;
+}
+
 void Course::step(int64_t most) {
+  const bool ends_step = take_up_next_call();
   const int64_t first = now().step;
   const int64_t every = options_.checkpoint_every.value_or(kMostSteps);
   const auto limit = [&] {
@@ -136,6 +166,12 @@ void Course::step(int64_t most) {
   }
   const int64_t steps = now().step - first;
   count_steps(steps);
+  open_step_time_ += timeline_.last_step_time();
+  if (ends_step) last_step_time_ = std::exchange(open_step_time_, {});
+  if (!ends_step) {
+    timeline_.go_back_to(first);
+    return watch(steps, journal_.epoch() == epoch);
+  }
   // The run that is replayed here had a checkpoint, perhaps one that it saved as it was parked.
   const auto needs_it = [&](const Entry& it) {
     return it.state == FaultState::Scheduled && it.pins.checkpoint == now().step;
@@ -154,11 +190,12 @@ void Course::step(int64_t most) {
   if (outage_ || checkpoint_ != now().step || now().step % every != 0) return;
   announce();
   // Without values, whole rounds of steps and a checkpoint come for free too.
-  const int64_t rounds = timeline_.repeat(every, stage_->times().save, (limit() - 1) / every);
+  const Picoseconds save = holdings()->times().save;
+  const int64_t rounds = timeline_.repeat(every, save, (limit() - 1) / every);
   count_steps(rounds * every);
   watched_steps_ += rounds * every;
   checkpoint_ = now().step;
-  spent_.checkpoints += stage_->times().save * rounds;
+  spent_.checkpoints += save * rounds;
   spent_.checkpoints_saved += rounds;
 }
 
@@ -194,7 +231,7 @@ void Course::compute(const Grant& grant, int64_t number) {
                                    std::ranges::any_of(journal_.entries(), [](const Entry& it) {
                                      return it.pins.recovery == Recovery::Standby;
                                    });
-    is_too_late = !point || (may_need_replicas && ops > stage_->ops_before_update());
+    is_too_late = !point || (may_need_replicas && ops > called_->ops_before_update());
     if (is_too_late) return &grant;
     for (const Change& change : live_changes()) journal_.reschedule(change, *point);
     const Grant* rest = nullptr;
@@ -209,18 +246,19 @@ void Course::compute(const Grant& grant, int64_t number) {
 void Course::count_steps(int64_t steps) {
   if (steps == 0) return;
   owes_a_step_ = false;
+  calls_done_ += steps;
   const Picoseconds healthy = healthy_step_time();
   spent_.useful += healthy * steps;
-  if (timeline_.own_load()) useful_times_.push_back(healthy);
-  embeddings_.add(stage_->step(), timeline_.last_load(), timeline_.last_step_time(),
+  if (timeline_.own_load() || parties_.calls != nullptr) useful_times_.push_back(healthy);
+  embeddings_.add(called_->step(), timeline_.last_load(), timeline_.last_step_time(),
                   timeline_.last_exchange_time(), steps);
 }
 
 // A job to which nothing has happened need not price its step a second time.
 Picoseconds Course::healthy_step_time() const {
   if (timeline_.incidents().empty()) return timeline_.last_step_time();
-  if (!timeline_.own_load()) return stage_->healthy_step_time();
-  StepPricer& pricer = stage_->pricer();
+  if (!timeline_.own_load()) return called_->healthy_step_time();
+  StepPricer& pricer = called_->pricer();
   Picoseconds time;
   slowly([&] { time = pricer.steady_step_time(*pricer.fabric({}, timeline_.own_load())); });
   return time;
@@ -229,7 +267,7 @@ Picoseconds Course::healthy_step_time() const {
 // Says whether the job got through it. The disk's own failures show when it is read.
 bool Course::save_checkpoint() {
   bool has_passed = false;
-  slowly([&] { has_passed = timeline_.pass(stage_->times().save); });
+  slowly([&] { has_passed = timeline_.pass(holdings()->times().save); });
   if (!has_passed) {
     announce();
     say("checkpoint",
@@ -263,7 +301,7 @@ void Course::announce() {
   if (values() != nullptr) {
     for (const std::string& remark : values()->take_remarks()) say("warning", remark);
   }
-  if (link() != nullptr && has_begun_) link()->move_to({now(), timeline_.last_step_time(), loss_});
+  if (link() != nullptr && has_begun_) link()->move_to({now(), last_step_time_, loss_});
 }
 
 LinkBytes Course::bytes_computed() const {

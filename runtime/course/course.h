@@ -8,6 +8,7 @@
 
 #include "ocs/faults/health.h"
 #include "ocs/rpc/job_link.h"
+#include "runtime/course/calls.h"
 #include "runtime/course/timeline.h"
 #include "runtime/course/values.h"
 #include "runtime/job/job.h"
@@ -26,6 +27,7 @@ class Course {
     JobLink* link = nullptr;  // Without one, there is a spare for everything.
     Values* values = nullptr;
     bool counts_ids = false;  // Even without values. Otherwise all steps are then typical.
+    Calls* calls = nullptr;   // Otherwise each step is one call of the job's own program.
   };
   // The arguments must outlive this.
   Course(const Job& job, Parties parties);
@@ -35,7 +37,7 @@ class Course {
   enum class Turn : uint8_t {
     Stepped,
     Busy,     // With something else; ask again.
-    Idle,     // Ready for a step, but none was allowed.
+    Idle,     // Ready for a step, but none was allowed or is known.
     Held,     // Until the controller releases it.
     Queued,   // It has no chips, and has lost nothing.
     Waiting,  // For a spare or a repair.
@@ -48,6 +50,7 @@ class Course {
   void stop() { is_stopping_ = true; }
 
   const Timeline& timeline() const { return timeline_; }
+  int64_t calls_done() const { return calls_done_; }
   std::optional<double> loss() const { return loss_; }
   bool was_stopped() const { return stop_.has_value(); }
   // Whether its chips hold its state, which they do not if it was stopped while it had none.
@@ -83,11 +86,23 @@ class Course {
   JobLink* link() const { return replay_ && replay_->is_known ? nullptr : parties_.link; }
   Values* values() const { return replay_ ? nullptr : parties_.values; }
   const Pins& pins(int id) const { return journal_.entry(id).pins; }
+  bool has_next_call() const {
+    return parties_.calls == nullptr || calls_done_ < parties_.calls->known();
+  }
+  int64_t first_call_of(int64_t step) const {
+    return parties_.calls != nullptr ? parties_.calls->first_of(step) : step;
+  }
+  std::shared_ptr<const Holdings> holdings() const {
+    return parties_.calls != nullptr ? parties_.calls->holdings_before(calls_done_)
+                                     : stage_->holdings();
+  }
 
   // In course.cpp: steps and checkpoints.
   Turn next_turn(int64_t most_steps);
   Turn begin();
   bool ends_here();
+  bool awaits_its_driver() const;
+  bool take_up_next_call();
   void step(int64_t most);
   std::shared_ptr<const StepLoad> feed();
   void compute(const Grant& grant, int64_t number);
@@ -131,7 +146,11 @@ class Course {
   Journal& journal_;
   std::optional<JobLink::Replay> replay_;
   std::shared_ptr<const Stage> stage_;
+  std::shared_ptr<const Stage> called_;  // That, or the stage of a driver's latest call.
   Timeline timeline_;
+  int64_t calls_done_ = 0;
+  Picoseconds open_step_time_;  // Of a driver's calls since a step ended.
+  Picoseconds last_step_time_;
 
   bool has_begun_ = false;
   bool is_stopping_ = false;
@@ -149,7 +168,7 @@ class Course {
   std::set<int> declined_;  // Faults that it would have left, had there been a spare.
 
   TimeSpent spent_;
-  std::vector<Picoseconds> useful_times_;  // By step, if each has a load of its own.
+  std::vector<Picoseconds> useful_times_;  // By call, unless all are alike.
   EmbeddingFacts embeddings_;
   LinkBytes bytes_replayed_;
   std::optional<double> loss_;

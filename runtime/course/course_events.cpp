@@ -95,7 +95,7 @@ void Course::rewire(int id) {
                   counted(std::ssize(wanted), "cross-connect"));
 
   journal_.take_shape(topology);
-  stage_ = job_.stage_for(*topology);
+  stage_ = called_ = job_.stage_for(*topology);
   Outage& outage = open_outage(id);
   outage.since = since;
   outage.must_go_back = outage.needs_chips = outage.is_planned = true;

@@ -64,11 +64,12 @@ void Course::watch(int64_t steps, bool were_alike) {
     watched_steps_ = 0;
     must_weigh_ = true;
   }
-  if (!were_alike) return;
+  // A driver's call may do nothing but end a step.
+  if (!were_alike || (parties_.calls != nullptr && called_ == stage_)) return;
   const bool is_time = steps == steps_to_next_look();
   watched_steps_ += steps;
   if (!is_time || journal_.afflictions().empty()) return;
-  Exercise work{stage_->pricer().compute_time() * watched_steps_, LinkBytes(journal_.topology())};
+  Exercise work{called_->pricer().compute_time() * watched_steps_, LinkBytes(journal_.topology())};
   work.bytes.add(timeline_.step_bytes(), watched_steps_);
   examine(journal_.afflictions(), work);
   if (std::exchange(must_weigh_, false)) weigh();
@@ -97,7 +98,7 @@ void Course::weigh() {
 
   const Footprint& slice = journal_.footprint();
   const auto step_time_with = [&](const std::vector<Fault>& faults) {
-    StepPricer& pricer = stage_->pricer();
+    StepPricer& pricer = called_->pricer();
     return pricer.steady_step_time(*pricer.fabric(link_health(faults, slice)),
                                    std::ranges::min(chip_speeds(faults, slice)));
   };
@@ -108,7 +109,7 @@ void Course::weigh() {
   });
   Picoseconds elsewhere;
   slowly([&] { elsewhere = step_time_with(faults); });
-  const Picoseconds price = stage_->times().going_back({.from_checkpoint = checkpoint_ > 0}) +
+  const Picoseconds price = holdings()->times().going_back({.from_checkpoint = checkpoint_ > 0}) +
                             elsewhere * (now().step - checkpoint_);
   const std::optional<int64_t> even = break_even(price, staying - elsewhere);
   for (const int id : suspects) timeline_.onset_of(id).response.break_even = even;

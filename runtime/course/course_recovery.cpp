@@ -93,7 +93,7 @@ bool Course::give_up_cubes(bool only_if_spare) {
 
   Response& response = timeline_.onset_of(outage.lead).response;
   const std::optional<std::string> lost_array =
-      wants_standby ? stage_->lost_array({outage.lost_chips.begin(), outage.lost_chips.end()})
+      wants_standby ? holdings()->lost_array({outage.lost_chips.begin(), outage.lost_chips.end()})
                     : std::nullopt;
   if (lost_array) {
     response.note =
@@ -161,7 +161,7 @@ std::string Course::describe_wait() const {
 
 void Course::come_back() {
   Outage& outage = outage_.value();
-  const RecoveryTimes& times = stage_->times();
+  const RecoveryTimes times = holdings()->times();
   Picoseconds duration = outage.needs_chips ? times.takeover : options_.hardware.ici.table_load;
   const int first = outage.causes.front();
   if (outage.must_go_back) {
@@ -172,7 +172,7 @@ void Course::come_back() {
   if (link() != nullptr) journal_.stand_at(link()->site());
   bool is_back = false;
   slowly([&] {
-    timeline_.resume(stage_->pricer());
+    timeline_.resume(called_->pricer());
     is_back = timeline_.pass(duration);
   });
   announce();
@@ -210,7 +210,9 @@ int64_t Course::go_back(int pinned) {
   const int64_t lost = now().step - step;
   if (lost > 0 && useful_times_.empty())
     spent_.useful -= std::min(spent_.useful, stage_->healthy_step_time() * lost);
-  for (; std::ssize(useful_times_) > step; useful_times_.pop_back())
+  calls_done_ = first_call_of(step);
+  open_step_time_ = {};
+  for (; std::ssize(useful_times_) > calls_done_; useful_times_.pop_back())
     spent_.useful -= useful_times_.back();
   checkpoint_ = step;
   timeline_.go_back_to(step);

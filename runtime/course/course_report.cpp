@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <span>
 
 #include "ici/timing/bounds.h"
 #include "runtime/course/course.h"
+#include "runtime/course/op_times.h"
 
 namespace podemu {
 namespace {
@@ -49,6 +51,13 @@ Report Course::report() const {
                 .history = journal_.history(),
                 .notices = timeline_.notices()};
   report.notices.append_range(workload.notices);
+  if (workload.has_named_ops) report.ops = slowest_ops({{stage_.get(), 1}});
+  if (parties_.calls != nullptr && now().step > 0) {
+    const auto calls = std::span(useful_times_).first(first_call_of(now().step));
+    report.healthy_step_time =
+        std::ranges::fold_left(calls.subspan(first_call_of(now().step - 1)), Picoseconds{}, std::plus{});
+    report.last_step_time = last_step_time_;
+  }
   if (workload.payload) report.collective = collective_facts(*stage_, timeline_, *workload.payload);
   if (embeddings_.has_steps()) report.embeddings = embeddings_;
   const double capacity = to_seconds(report.mean_step_time()) * options_.hardware.peak_flops() *

@@ -124,16 +124,6 @@ std::vector<StateArray> state_arrays(const Workload& workload, const Executable&
   return arrays;
 }
 
-StateSize size_of(const std::vector<StateArray>& arrays, int chips) {
-  StateSize size{.chips = chips};
-  for (const StateArray& array : arrays) {
-    size.whole += array.tables ? TableLayout(*array.tables, chips).whole_size()
-                               : Shape{array.shard.type, array.whole()}.bytes();
-    size.on_a_chip += array.shard.bytes();
-  }
-  return size;
-}
-
 }  // namespace
 
 Stage::Stage(Workload workload, Topology topology, const JobOptions& options)
@@ -144,8 +134,8 @@ Stage::Stage(Workload workload, Topology topology, const JobOptions& options)
       step_(compile(workload_.step, topology_, options.precision)),
       pricer_(options.hardware, topology_, options.routing, step_,
               checked_counts(workload_, start_, step_, options.hardware)),
-      arrays_(state_arrays(workload_, step_, topology_.chips())),
-      times_(options.hardware, size_of(arrays_, topology_.chips())) {}
+      holdings_(std::make_shared<Holdings>(state_arrays(workload_, step_, topology_.chips()),
+                                           topology_.chips(), options.hardware)) {}
 
 Picoseconds Stage::healthy_step_time() const {
   if (!healthy_step_time_) healthy_step_time_ = pricer_.steady_step_time(*pricer_.fabric({}));
@@ -159,16 +149,6 @@ LinkBytes Stage::healthy_step_bytes() const {
     if (op.uses_links()) bytes.add(fabric->prices[op.schedule_number].bytes);
   }
   return bytes;
-}
-
-std::optional<std::string> Stage::lost_array(const std::vector<ChipId>& chips) const {
-  std::set<std::vector<std::shared_ptr<const Split>>> tried;
-  for (const StateArray& array : arrays_) {
-    if (tried.insert(array.sharding.splits).second &&
-        std::ranges::count(array.sources(topology_.chips(), chips), std::optional<ChipId>()) > 0)
-      return array.sharding.name;
-  }
-  return std::nullopt;
 }
 
 int64_t Stage::ops_before_update() const {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "ocs/faults/recovery.h"
+#include "runtime/course/holdings.h"
 #include "runtime/course/step_pricer.h"
 #include "runtime/exec/host_memory.h"
 #include "runtime/job/options.h"
@@ -29,10 +29,7 @@ class Stage {
   LinkBytes healthy_step_bytes() const;
 
   // What the steps change. `start` gives the rest of the state again at any time.
-  const std::vector<StateArray>& arrays() const { return arrays_; }
-  const RecoveryTimes& times() const { return times_; }
-  // The name of an array of which no other chip has what one of these has.
-  std::optional<std::string> lost_array(const std::vector<ChipId>& chips) const;
+  const std::shared_ptr<const Holdings>& holdings() const { return holdings_; }
 
   // How many of a step's ops leave the state as it was.
   int64_t ops_before_update() const;
@@ -47,8 +44,7 @@ class Stage {
   Executable step_;
   mutable StepPricer pricer_;
   mutable std::optional<Picoseconds> healthy_step_time_;
-  std::vector<StateArray> arrays_;
-  RecoveryTimes times_;
+  std::shared_ptr<const Holdings> holdings_;
 };
 
 }  // namespace podemu

@@ -112,17 +112,26 @@ void StepPricer::price_schedule(PricedFabric& fabric, int number) const {
 }
 
 Picoseconds StepPricer::steady_step_time(const PricedFabric& fabric, double pace) const {
+  Picoseconds end;
+  for (const Span& span : steady_spans(fabric, pace)) end = std::max(end, span.end);
+  return end;
+}
+
+std::vector<StepPricer::Span> StepPricer::steady_spans(const PricedFabric& fabric,
+                                                       double pace) const {
   LinkQueues queues(topology_);
+  std::vector<Span> spans;
   const auto compute = [&](Picoseconds work, Picoseconds ready) {
-    return ready + slowed(work, pace);
+    return spans.emplace_back(ready, ready + slowed(work, pace)).end;
   };
   const auto communicate = [&](int step, Picoseconds ready) {
     const int number = executable_.steps[step].schedule_number;
     const Picoseconds start = queues.start(fabric.claims[number], ready);
     queues.book(fabric.claims[number], ready);
-    return start + fabric.prices[number].time();
+    return spans.emplace_back(ready, start + fabric.prices[number].time()).end;
   };
-  return end_of_step(*fabric.load, {}, compute, communicate).time;
+  end_of_step(*fabric.load, {}, compute, communicate);
+  return spans;
 }
 
 Picoseconds StepPricer::compute_time() const {

@@ -104,6 +104,15 @@ void Timeline::add_state(Picoseconds onset, Picoseconds usable) {
   }
 }
 
+void Timeline::turn_to(StepPricer& pricer) {
+  pricer_ = &pricer;
+  load_.reset();
+  queues_ = LinkQueues(journal_.topology());
+  states_.erase(states_.begin(), states_.end() - 1);
+  states_.back().fabric = pricer.fabric(states_.back().fabric->health);
+  step_can_repeat_ = false;
+}
+
 void Timeline::settle() {
   if (now_.step > furthest_.step) furthest_ = now_;
   const bool was_halted = is_halted_;

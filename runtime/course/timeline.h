@@ -19,6 +19,8 @@ class Timeline {
   // The arguments must outlive this.
   Timeline(StepPricer& pricer, Journal& journal, Recovery recovery = Recovery::Auto);
 
+  // The steps that follow are of another program.
+  void turn_to(StepPricer& pricer);
   // Fires the faults and repairs that are due between steps.
   void settle();
   // Prices the next step. Up to `most` - 1 steps after it come for free while nothing changes.

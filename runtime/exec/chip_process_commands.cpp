@@ -114,7 +114,9 @@ Reply ChipProcess::run(const command::Get& order) {
 }
 
 Reply ChipProcess::run(const command::Free& order) {
-  for (Slice::Seat& seat : slice_->seats) seat.chip.free(order.handle);
+  for (Slice::Seat& seat : slice_->seats) {
+    for (const Handle handle : order.handles) seat.chip.free(handle);
+  }
   return {};
 }
 

@@ -90,8 +90,8 @@ struct Get {
 };
 
 struct Free {
-  Handle handle;
-  void serialize(auto& archive) { archive(handle); }
+  std::vector<Handle> handles;
+  void serialize(auto& archive) { archive(handles); }
 };
 
 struct Hash {

@@ -191,10 +191,12 @@ void Pod::copy(Handle handle, ChipId from, ChipId to) {
   put(handle, {to}, get_from(handle, {from}));
 }
 
-void Pod::free(Handle handle) {
-  shape_of(handle);
-  shapes_.erase(handle);
-  ask_all(command::Free{handle});
+void Pod::free(const std::vector<Handle>& handles) {
+  for (const Handle handle : handles) {
+    shape_of(handle);
+    shapes_.erase(handle);
+  }
+  if (!handles.empty()) ask_all(command::Free{handles});
 }
 
 std::vector<Handle> Pod::execute(int program, const std::vector<Handle>& arguments,

@@ -40,9 +40,13 @@ class Pod {
   // Replaces what those buffers hold. `values` are by chip, then handle.
   void refill(const std::vector<Handle>& handles, std::vector<std::vector<Tensor>> values);
   Handle put_zeros(const Shape& shape);
+  // It holds nothing until it is refilled, or is a result.
+  Handle new_handle(const Shape& shape);
   Tensor get(Handle handle, ChipId chip);
+  std::vector<Tensor> get_from(Handle handle, const std::vector<ChipId>& chips);
   void copy(Handle handle, ChipId from, ChipId to);
-  void free(Handle handle);
+  void free(Handle handle) { free(std::vector{handle}); }
+  void free(const std::vector<Handle>& handles);
   // These chips lose what is in all their buffers.
   void wipe(const std::vector<ChipId>& chips) { ask_all(command::Wipe{chips}); }
 
@@ -84,7 +88,6 @@ class Pod {
   void put(const std::vector<Handle>& handles, const std::vector<ChipId>& chips,
            std::vector<std::vector<Tensor>> values);
   void put(Handle handle, const std::vector<ChipId>& chips, std::vector<Tensor> values);
-  std::vector<Tensor> get_from(Handle handle, const std::vector<ChipId>& chips);
   Traffics count_traffic(const Executable& executable, const std::vector<Handle>& arguments);
   void save_relayed_rows(const command::Save& order, const StateArray& array,
                          const std::vector<ChipId>& chips, std::vector<FileSum>& files);
@@ -92,7 +95,6 @@ class Pod {
                             const std::vector<ChipId>& chips);
   Access access_to(const std::filesystem::path& folder);
   const Shape& shape_of(Handle handle) const;
-  Handle new_handle(const Shape& shape);
   void load_tables(const Grant& grant);
   std::optional<int64_t> run_until_pause(const Command& command, const Regrant& regrant);
 

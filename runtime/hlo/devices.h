@@ -8,7 +8,7 @@
 #include "runtime/checkpoint/sharding.h"
 #include "runtime/hlo/scanner.h"
 
-// The ways in which HLO lists devices. Device d is chip d. These throw BadInput.
+// The ways in which HLO lists devices, each given as if device d were chip d. These throw BadInput.
 
 namespace podemu::hlo {
 

@@ -1,6 +1,7 @@
 #include "runtime/hlo/module.h"
 
 #include <algorithm>
+#include <set>
 #include <array>
 #include <map>
 
@@ -244,6 +245,17 @@ Module Module::parse(std::string text, std::string file) {
   Module module{std::move(file), std::make_shared<const std::string>(std::move(text))};
   Parser(module).parse();
   return module;
+}
+
+void Module::place_devices(std::vector<ChipId> places) {
+  if (chips() == 1) return;  // Every chip runs a copy.
+  const std::set<ChipId> distinct(places.begin(), places.end());
+  if (std::ssize(places) != chips() || distinct.size() != places.size() ||
+      distinct.begin()->value != 0 || distinct.rbegin()->value != chips() - 1) {
+    throw BadInput("{} is for {} devices, which must be the chips from 0 to {}, each once", file,
+                   chips(), chips() - 1);
+  }
+  device_chips = std::move(places);
 }
 
 std::string Module::label_of(const Instruction& instruction) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "ici/topology.h"
 #include "runtime/hlo/scanner.h"
 
 // XLA's HLO text, taken apart but not yet understood.
@@ -65,12 +66,18 @@ struct Module {
   int64_t replicas = 1;
   int64_t partitions = 1;
   std::unordered_map<int64_t, std::string> sources;  // FILE:LINE, by stack frame.
+  std::vector<ChipId> device_chips;  // Where each device is. If it is empty, device d is chip d.
 
   // These throw BadInput that names the line.
   static Module read(const std::filesystem::path& file);
   static Module parse(std::string text, std::string file);
 
   int64_t chips() const { return replicas * partitions; }
+  // Throws BadInput unless they are each of its chips once.
+  void place_devices(std::vector<ChipId> places);
+  ChipId chip_of(ChipId device) const {
+    return device_chips.empty() ? device : device_chips[device.value];
+  }
   const Computation& main() const { return computations[entry]; }
   // JAX's name for it and the line of its source, as far as they are known.
   std::string label_of(const Instruction& instruction) const;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "runtime/course/course.h"
+#include "runtime/driven/desk.h"
 #include "runtime/job/chip_values.h"
 #include "runtime/job/enrolment.h"
 #include "runtime/job/membership.h"
@@ -18,31 +19,46 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Turn = Course::Turn;
 
+int chip_processes(const RunOptions& options) {
+  return launch_rank().processes - (options.lead_has_chips ? 0 : 1);
+}
+
 // The lead's loop: it gives a course its turns, and deals with all that takes host time.
-class Driver {
+class Lead {
  public:
   // `course_link` is the job's `link`, except for a job of a series.
-  Driver(const Job& job, const RunOptions& options, Pod& pod, JobLink& link, JobLink& course_link)
+  Lead(const Job& job, const RunOptions& options, Pod& pod, JobLink& link, JobLink& course_link,
+ Clock::time_point started)
       : job_(job),
         options_(options),
         pod_(pod),
         link_(link),
         is_of_a_series_(&link != &course_link),
-        values_(job, pod, options.checkpoint_folder()),
-        course_(job, {&course_link, &values_}) {}
+        started_(started),
+        desk_(options.drivers_folder.empty()
+                  ? nullptr
+                  : std::make_unique<Desk>(job, pod, options.drivers_folder,
+                                           options.checkpoint_folder(), [this] { return report(); })),
+        own_values_(desk_ ? nullptr
+                          : std::make_unique<ChipValues>(job, pod, options.checkpoint_folder())),
+        values_(desk_ ? static_cast<PodValues&>(desk_->values()) : *own_values_),
+        course_(job, {.link = &course_link,
+                      .values = &values_,
+                      .calls = desk_ ? &desk_->script() : nullptr}) {}
 
   // Says whether it got to its end. If not, it is to be started again.
-  bool drive() {
+  bool run() {
     constexpr auto kOrderInterval = 20ms;
     Clock::time_point due = Clock::now();
     for (Turn turn = Turn::Busy; turn != Turn::Done;) {
       link_.listen();
-      if (options_.should_stop() || link_.is_stopping()) course_.stop();
+      if (is_stopping()) course_.stop();
       const Clock::time_point now = Clock::now();
       const Turn before = std::exchange(turn, course_.turn(now >= due || is_stopping() ? 1 : 0));
+      if (desk_) desk_->note_progress(course_.calls_done());
       if (turn == Turn::Stepped) {
         due = now + options_.pace;
-        show_progress();
+        if (!desk_) show_progress();
         if (is_of_a_series_) {
           link_.move_to({course_.timeline().now(), course_.timeline().last_step_time()});
           link_.tell();
@@ -51,9 +67,10 @@ class Driver {
       if (turn == Turn::Waiting) wait_for_repair(before != turn);
       if (turn == Turn::Queued && before != turn) log("the job has no chips, and waits for some");
       if (options_.is_submitted && gives_way(turn)) return false;
-      if (turn >= Turn::Idle && turn != Turn::Done)
-        pod_.idle_until(turn == Turn::Idle ? std::min(due, now + kOrderInterval)
-                                           : now + kOrderInterval);
+      if (turn < Turn::Idle || turn == Turn::Done) continue;
+      const Clock::time_point end =
+          turn == Turn::Idle && due > now ? std::min(due, now + kOrderInterval) : now + kOrderInterval;
+      desk_ && turn == Turn::Idle ? desk_->attend(end) : pod_.idle_until(end);
     }
     return true;
   }
@@ -64,16 +81,29 @@ class Driver {
       return std::nullopt;
     }
     if (!options_.checkpoint_dir.empty()) save_last_checkpoint();
+    return report();
+  }
+
+  bool is_stopping() const {
+    return options_.should_stop() || link_.is_stopping() || (desk_ && desk_->has_lost_driver());
+  }
+
+ private:
+  Report report() {
     Report report = course_.report();
+    if (desk_) {
+      pod_.idle_during([&] {
+        desk_->script().describe(course_.calls_done(), desk_->values().stage(), report);
+      });
+    }
     report.run = values_.finish(course_.bytes_computed(),
                                 course_.timeline().states().back().fabric->tables->routes);
     report.run->stopped_early = job_.options().steps && course_.was_stopped();
+    report.run->processes = chip_processes(options_);
+    report.run->host_seconds = std::chrono::duration<double>(Clock::now() - started_).count();
     return report;
   }
 
-  bool is_stopping() const { return options_.should_stop() || link_.is_stopping(); }
-
- private:
   // It is not on the job's clock, and so is free.
   bool save_last_checkpoint() {
     const Moment& now = course_.timeline().now();
@@ -125,7 +155,10 @@ class Driver {
   Pod& pod_;
   JobLink& link_;
   bool is_of_a_series_;
-  ChipValues values_;
+  Clock::time_point started_;
+  std::unique_ptr<Desk> desk_;
+  std::unique_ptr<ChipValues> own_values_;
+  PodValues& values_;
   Course course_;
   Clock::time_point waiting_since_;
   Clock::time_point next_line_;
@@ -138,10 +171,6 @@ void tell_end(JobLink& link, const std::vector<Report>& reports, const std::stri
            has_one ? reports[0].history : std::vector<Setting>(), error);
 } catch (const JobFailure&) {
   return;
-}
-
-int chip_processes(const RunOptions& options) {
-  return launch_rank().processes - (options.lead_has_chips ? 0 : 1);
 }
 
 // None if the job is to be started again.
@@ -163,17 +192,11 @@ std::optional<std::vector<Report>> lead(const Series& jobs, const RunOptions& op
   std::vector<Report> reports;
   for (const Job* job : jobs) {
     std::optional<PrivatePod> own;
-    Driver driver(*job, options, pod, link, jobs.size() > 1 ? own.emplace(*job).link() : link);
-    if (!driver.drive()) return std::nullopt;
-    std::optional<Report> report = driver.finish();
-    if (report && report->run) {
-      report->run->processes = processes;
-      report->run->host_seconds =
-          std::chrono::duration<double>(Clock::now() - std::exchange(started, Clock::now()))
-              .count();
-      reports.push_back(std::move(*report));
-    }
-    if (driver.is_stopping()) break;
+    Lead loop(*job, options, pod, link, jobs.size() > 1 ? own.emplace(*job).link() : link, started);
+    if (!loop.run()) return std::nullopt;
+    if (std::optional<Report> report = loop.finish()) reports.push_back(std::move(*report));
+    started = Clock::now();
+    if (loop.is_stopping()) break;
   }
   return reports;
 }

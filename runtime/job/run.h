@@ -27,6 +27,9 @@ struct RunOptions {
   int priority = 0;
   std::vector<Setting> spec;  // Its flags, for `podctl export`.
 
+  // For a driven workload: where its driver waits for it.
+  std::filesystem::path drivers_folder;
+
   int enrolled_as = 0;        // If a launcher or `podemu serve` has told the controller of it.
   bool is_submitted = false;  // Then its processes end whenever it has no chips.
   bool lead_has_chips = true;

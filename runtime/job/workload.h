@@ -39,6 +39,7 @@ struct Workload {
 
   Feed feed;
   std::vector<std::string> notices;  // For the report.
+  bool has_named_ops = false;        // Then the report says which labels take the time.
 };
 
 }  // namespace podemu

@@ -148,6 +148,12 @@ std::shared_ptr<const Split> Mesh::split(const Axes& axes) const {
   return split;
 }
 
+std::vector<ChipId> Mesh::chips() const {
+  Axes all;
+  for (const MeshAxis& axis : axes_) all.push_back(axis.name);
+  return groups(all).front();
+}
+
 Groups Mesh::groups(const Axes& axes) const {
   Axes others;
   for (const MeshAxis& axis : axes_) {

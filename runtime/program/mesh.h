@@ -37,6 +37,8 @@ class Mesh {
   Value index(ProgramBuilder& builder, const Axes& axes) const;
   // Those sets of chips, each in the order of that number.
   Groups groups(const Axes& axes) const;
+  // All chips, in the order of a flattened array of the mesh's shape.
+  std::vector<ChipId> chips() const;
   // A dimension that is shared out by that number.
   std::shared_ptr<const Split> split(const Axes& axes) const;
 

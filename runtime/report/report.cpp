@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "base/text.h"
 #include "runtime/report/collective_report.h"
@@ -60,6 +61,20 @@ void add_embeddings(const EmbeddingFacts& facts, const Topology& topology, Rows&
                            : ""));
 }
 
+void add_breakdown(const Report& report, Rows& rows) {
+  constexpr int kOpsShown = 5;
+  for (const FunctionFacts& function : report.functions) {
+    rows.add("function", fmt::format("{}: {} of {}", function.name, counted(function.calls, "call"),
+                                     to_string(function.healthy_time)));
+  }
+  double all = 0;
+  for (const OpTotal& op : report.ops) all += op.seconds;
+  for (const auto [rank, op] : report.ops | std::views::take(kOpsShown) | std::views::enumerate) {
+    rows.add(rank == 0 ? "slowest ops" : "", fmt::format("{:4.1f}% {}{}", 100 * op.seconds / all,
+                                                         op.is_wait ? "waiting for " : "", op.label));
+  }
+}
+
 }  // namespace
 
 void Rows::add(std::string_view label, const std::string& value) {
@@ -107,6 +122,7 @@ std::string to_text(const Report& report) {
   if (report.mfu > 0) rows.add("MFU", fmt::format("{:.3g}%", 100 * report.mfu));
   rows.add("HBM peak", to_string(report.hbm_peak) + " a chip");
   rows.add("busiest link", describe_busiest_link(report.link_bytes, report.topology));
+  add_breakdown(report, rows);
   if (report.spent.checkpoints_saved > 0) {
     rows.add("checkpoints", fmt::format("{}, in {}", report.spent.checkpoints_saved,
                                         to_string(report.spent.checkpoints)));
@@ -120,7 +136,7 @@ std::string to_text(const Report& report) {
   if (!report.run) return rows.text;
 
   const RunFacts& run = *report.run;
-  if (!report.replay_flags.empty()) {
+  if (!report.replay_flags.empty() && report.functions.empty()) {
     const bool has_steps = report.replay_flags[0] == "--steps";
     rows.add("replay with",
              fmt::format("{}{}", has_steps ? "" : fmt::format("--steps {} ", report.end.step),

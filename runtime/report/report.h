@@ -52,6 +52,21 @@ struct TimeSpent {
   Picoseconds planned;  // Rewirings, moves and preemptions.
 };
 
+// What the ops with one label take of a step.
+struct OpTotal {
+  std::string label;
+  bool is_wait = false;  // For a collective.
+  double seconds = 0;
+};
+
+// One of a driver's functions.
+struct FunctionFacts {
+  std::string name;
+  int64_t calls = 0;
+  Picoseconds healthy_time;  // Of one.
+  Bytes hbm_peak;
+};
+
 struct Report {
   std::string workload;
   std::string summary;
@@ -71,6 +86,8 @@ struct Report {
   std::optional<CollectiveFacts> collective;
   std::optional<EmbeddingFacts> embeddings;
   std::optional<RunFacts> run;
+  std::vector<OpTotal> ops;
+  std::vector<FunctionFacts> functions;
 
   Picoseconds mean_step_time() const { return end.step == 0 ? Picoseconds{} : end.time / end.step; }
   // Against the same steps without faults.

@@ -110,6 +110,14 @@ Json emulated_facts(const Report& report) {
 
 Json as_json(const Report& report) {
   Json json = emulated_facts(report);
+  for (const FunctionFacts& function : report.functions) {
+    json["functions"].push_back({{"name", function.name},
+                                 {"calls", function.calls},
+                                 {"seconds", to_seconds(function.healthy_time)},
+                                 {"hbm_peak_bytes", function.hbm_peak.count}});
+  }
+  for (const OpTotal& op : report.ops)
+    json["ops"].push_back({{"name", op.label}, {"is_wait", op.is_wait}, {"seconds", op.seconds}});
   json["unfired_faults"] = report.unfired_faults;
   json["replay"] = report.replay_flags;
   if (report.run) add_run_facts(report, *report.run, json);

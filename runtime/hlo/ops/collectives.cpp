@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <ranges>
 
 #include "runtime/hlo/devices.h"
@@ -21,6 +22,11 @@ Groups each_alone(int chips) {
   return groups;
 }
 
+Groups on_chips(const Site& site, Groups groups) {
+  for (ChipId& device : groups | std::views::join) device = module_of(site).chip_of(device);
+  return groups;
+}
+
 Groups groups_of(const Site& site) {
   const int chips = site.builder().chips();
   const bool may_be_global =
@@ -31,8 +37,8 @@ Groups groups_of(const Site& site) {
   // It lists replicas, each of which stands for all its partitions.
   if (module_of(site).replicas == 1 && may_be_global &&
       site.attributes()["use_global_device_ids"] != "true")
-    return whole_slice(chips);
-  return read_groups(site.attributes(), chips);
+    return on_chips(site, whole_slice(chips));
+  return on_chips(site, read_groups(site.attributes(), chips));
 }
 
 Function reducer_of(const Site& site) {
@@ -69,7 +75,7 @@ Values all_to_all_of(const Site& site) {
 Values permute_of(const Site& site) {
   const std::string_view pairs = site.attributes().required("source_target_pairs");
   if (!stays_on_its_chip(site))
-    return {permute(site[0], read_lists(pairs, site.builder().chips()))};
+    return {permute(site[0], on_chips(site, read_lists(pairs, site.builder().chips())))};
   return {read_lists(pairs, 1).empty() ? site.builder().filled(site[0].shape, 0) : site[0]};
 }
 
@@ -100,7 +106,15 @@ Values broadcast_of(const Site& site) {
 }
 
 Values own_number(const Site& site, int64_t count) {
-  return {count == 1 ? site.builder().scalar(DType::U32, 0) : site.builder().partition_id()};
+  ProgramBuilder& builder = site.builder();
+  if (count == 1) return {builder.scalar(DType::U32, 0)};
+  const std::vector<ChipId>& chips = module_of(site).device_chips;
+  if (std::ranges::is_sorted(chips)) return {builder.partition_id()};
+  std::vector<double> devices(chips.size());
+  for (const auto [device, chip] : std::views::enumerate(chips))
+    devices[chip.value] = static_cast<double>(device);
+  const Value table = builder.constant(Tensor::of({DType::U32, {std::ssize(devices)}}, devices));
+  return {gather(table, builder.partition_id())};
 }
 
 }  // namespace

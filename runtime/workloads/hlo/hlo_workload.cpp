@@ -9,7 +9,6 @@
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "chip/runs.h"
 #include "runtime/hlo/import.h"
 #include "runtime/program/random.h"
 #include "runtime/workloads/hlo/array_file.h"
@@ -96,19 +95,11 @@ Tensor whole_result(const Signature::Array& result, int chips,
   std::vector<ChipId> holders = whole_slice(chips)[0];
   if (result.sharding) holders = array.sources_among(holders, chips);
   const auto shards = holders | std::views::transform(shard_of) | std::ranges::to<std::vector>();
-  if (!result.sharding && std::ranges::count(shards, shards[0]) == chips) return shards[0];
-  Tensor whole{
-      {result.shard.type, result.sharding ? array.whole() : joined({chips}, result.shard.dims)}};
-  whole.data.resize(whole.shape.bytes().count);
-  Workers caller;
-  for (const auto [chip, shard] : std::views::zip(holders, shards)) {
-    const Runs place = result.sharding
-                           ? Runs::window(whole.shape, array.origin(chip), shard.shape.dims)
-                           : Runs::window(whole.shape, joined({chip.value}, array.origin(chip)),
-                                          joined({1}, shard.shape.dims));
-    place.write(whole.data.data(), shard.data.data(), caller);
-  }
-  return whole;
+  if (result.sharding) return array.join(holders, shards);
+  if (std::ranges::count(shards, shards[0]) == chips) return shards[0];
+  Tensor stacked{{result.shard.type, joined({chips}, result.shard.dims)}};
+  for (const Tensor& shard : shards) stacked.data.append_range(shard.data);
+  return stacked;
 }
 
 fs::path result_file(const fs::path& folder, int64_t number) {
@@ -165,6 +156,7 @@ Workload hlo_workload(const Topology& topology, const hlo::Module& module, const
                   counted(std::ssize(signature.parameters), "array"), signature.results.size());
   if (module.chips() < chips) workload.summary += ", a copy on each chip";
   workload.notices = std::move(caveats);
+  workload.has_named_ops = true;
   for (const auto& [result, parameter] : signature.updates) {
     std::optional<Sharding> sharding = signature.parameters[parameter].sharding;
     if (!sharding || signature.pairing == Signature::Pairing::Doubtful) continue;

@@ -14,6 +14,16 @@ using hlo::Instruction;
 using hlo::Module;
 using hlo::Scanner;
 
+void move_to_chips(Sharding& sharding, const Module& module) {
+  for (std::shared_ptr<const Split>& split : sharding.splits) {
+    if (!split || module.device_chips.empty()) continue;
+    auto moved = std::make_shared<Split>(*split);
+    for (const auto [chip, block] : std::views::zip(module.device_chips, split->of_chip))
+      moved->of_chip[chip.value] = block;
+    split = std::move(moved);
+  }
+}
+
 // `sharding` is the text of the attribute.
 std::vector<Signature::Array> arrays_of(const Module& module, const Instruction& it,
                                         std::string_view sharding) {
@@ -29,6 +39,7 @@ std::vector<Signature::Array> arrays_of(const Module& module, const Instruction&
     for (const auto [array, own] : std::views::zip(it.type.arrays, shardings)) {
       if (own && own->splits.size() > array.shape.dims.size())
         throw BadInput("its sharding has more dimensions than it has");
+      if (own) move_to_chips(*own, module);
       arrays.push_back({array.shape, own, label});
     }
     return arrays;
@@ -48,7 +59,10 @@ std::string result_sharding(const Module& module) {
     const std::string other = entry.path().filename();
     if (other.starts_with(name.substr(0, name.find('.') + 1)) &&
         other.ends_with("before_spmd-partitioning.txt"))
-      return of_root(Module::read(entry.path()));
+    {
+      const std::string sharding = of_root(Module::read(entry.path()));
+      return sharding.empty() ? "{replicated}" : sharding;  // As the partitioner takes it.
+    }
   }
   return of_root(module);
 }

@@ -1,0 +1,8 @@
+"""Runs JAX programs on an emulated TPU v4 pod: real values, the time they would take, and faults."""
+
+from podemu._array import Array
+from podemu._command import BadInput, JobFailure
+from podemu._function import Function
+from podemu._slice import Report, Slice
+
+__all__ = ["Array", "BadInput", "Function", "JobFailure", "Report", "Slice"]

@@ -1,0 +1,49 @@
+"""From a traced function to the HLO text of one chip's program."""
+
+import dataclasses
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from podemu._command import JobFailure
+
+# Only the partitioner's output is of use, so the CPU's own code is made as quickly as it can be.
+COMPILER_OPTIONS = {
+    "xla_dump_hlo_pass_re": "spmd-partitioning",
+    "xla_dump_large_constants": True,
+    "xla_backend_optimization_level": 0,
+}
+
+
+@dataclasses.dataclass
+class Exported:
+    file: Path
+    chips: Sequence[int]  # By device. Empty if every chip runs a copy.
+    result_shardings: Sequence[Any]  # Then this is empty too.
+
+
+def export(traced: Any, within: Path, abstract_chips: Sequence[int] | None = None) -> Exported:
+    """`abstract_chips` are for a function whose mesh has no devices."""
+    folder = Path(tempfile.mkdtemp(dir=within))
+    lowered = traced.lower(lowering_platforms=("cpu",))
+    devices = lowered.compiler_ir().operation.attributes["mhlo.num_partitions"].value
+    if devices == 1:
+        file = folder / "function.hlo"
+        file.write_text(lowered.as_text("hlo", debug_info=True), "utf-8")
+        return Exported(file, [], [])
+
+    stand_ins = None if abstract_chips is None else (jax.devices("cpu")[0],) * devices
+    options = {**COMPILER_OPTIONS, "xla_dump_to": str(folder)}
+    compiled = lowered.compile(options, device_assignment=stand_ins)
+    files = list(folder.glob("*after_spmd-partitioning*"))
+    if not files:
+        raise JobFailure(f"JAX {jax.__version__} wrote no program for one chip; try another release")
+    if abstract_chips is not None:
+        return Exported(files[0], abstract_chips, [])
+    ids = [device.id for device in compiled.runtime_executable().local_devices()]
+    ranks = {number: rank for rank, number in enumerate(sorted(ids))}
+    chips = [ranks[number] for number in ids]
+    return Exported(files[0], chips, jax.tree.leaves(compiled.output_shardings))

@@ -1,0 +1,48 @@
+"""All that this package uses of JAX's private API."""
+
+from collections.abc import Callable
+from typing import Any
+
+from jax._src import array, config, core, debugging, dtypes, sharding_impls
+from jax._src.interpreters import mlir, pxla
+from jax._src.lax import lax
+
+HostArray: Any = array.ArrayImpl
+KEYS: Any = next(kind for kind in core.pytype_aval_mappings if kind.__name__ == "PRNGKeyArray")
+UNSPECIFIED: Any = sharding_impls.UNSPECIFIED
+DEBUG_EFFECTS: Any = {debugging.debug_effect, debugging.ordered_debug_effect}
+# The settings that a trace depends on, such as the mesh in use.
+trace_context: Callable[[], Any] = config.trace_context
+is_outside_traces: Callable[[], bool] = core.trace_state_clean
+physical_aval: Callable[[Any], Any] = core.physical_aval
+
+
+def stacked_aval(length: int, aval: Any) -> Any:
+    return core.unmapped_aval(length, 0, aval)
+
+
+def register_array(kind: type, on_host: Callable[[Any], Any]) -> None:
+    """Lets JAX's own functions take that kind of array, by way of its copy on the host."""
+    handlers: Any = dtypes
+    core.pytype_aval_mappings[kind] = lambda x: x.aval
+    if hasattr(handlers, "register_canonicalize_value_handler"):
+        handlers.register_canonicalize_value_handler(kind, None)
+    else:
+        handlers.canonicalize_value_handlers[kind] = lambda x: x
+    pxla.shard_arg_handlers[kind] = lambda arrays, *how: pxla.shard_args(
+        *how, [on_host(x) for x in arrays]
+    )
+    mlir.register_constant_handler(kind, lambda x, aval: mlir.ir_constant(on_host(x), aval=aval))
+
+
+def key_bits(leaf: Any) -> Any:
+    """The array inside one of random keys, and any other as it is."""
+    return leaf._base_array if isinstance(leaf, KEYS) else leaf
+
+
+def as_keys(bits: Any, dtype: Any) -> Any:
+    return KEYS(dtype._impl, bits)
+
+
+def as_weak(value: Any) -> Any:
+    return lax._convert_element_type(value, value.dtype, weak_type=True)

@@ -1,0 +1,56 @@
+#include "runtime/course/op_times.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "base/text.h"
+
+namespace podemu {
+namespace {
+
+// By label, and whether it is a wait.
+using Totals = std::map<std::pair<std::string_view, bool>, double>;
+
+void add_times(const StageUse& use, Totals& totals) {
+  const std::vector<Step>& steps = use.stage->step().steps;
+  StepPricer& pricer = use.stage->pricer();
+  const std::vector<StepPricer::Span> spans = pricer.steady_spans(*pricer.fabric({}));
+  Picoseconds core;
+  const auto charge = [&](int step) {
+    if (spans[step].end <= core) return;
+    totals[{steps[step].label, steps[step].frees_tensor_cores()}] +=
+        to_seconds(spans[step].end - core) * use.calls;
+    core = spans[step].end;
+  };
+  const auto await = [&](std::vector<int> awaited) {
+    std::ranges::sort(awaited, {}, [&](int step) { return spans[step].end; });
+    std::ranges::for_each(awaited, charge);
+  };
+  const auto all = std::views::iota(0, static_cast<int>(steps.size()));
+  for (const int step : all) {
+    if (steps[step].frees_tensor_cores()) continue;
+    await(steps[step].awaits);
+    charge(step);
+  }
+  await(all | std::ranges::to<std::vector>());
+}
+
+}  // namespace
+
+std::vector<OpTotal> slowest_ops(const std::vector<StageUse>& uses) {
+  constexpr int64_t kListed = 50;
+  Totals totals;
+  for (const StageUse& use : uses) add_times(use, totals);
+  std::vector<OpTotal> ops;
+  for (const auto& [key, seconds] : totals)
+    ops.push_back({std::string(key.first), key.second, seconds});
+  std::ranges::stable_sort(ops, std::greater{}, &OpTotal::seconds);
+  if (std::ssize(ops) <= kListed + 1) return ops;
+  OpTotal rest{counted(std::ssize(ops) - kListed, "other")};
+  for (; std::ssize(ops) > kListed; ops.pop_back()) rest.seconds += ops.back().seconds;
+  ops.push_back(rest);
+  return ops;
+}
+
+}  // namespace podemu
