@@ -20,14 +20,18 @@ std::vector<int> producers_of_buffers(const Executable& executable) {
   return producers;
 }
 
-// Moves each collective up, with the steps that prepare its inputs if those serve nothing else. The
+// Moves each collective up, with the steps that prepare its inputs if those serve nothing but collectives, as with a weight that is gathered twice. The
 // same goes for the steps that are aside, but they keep their order.
 void start_early(Executable& executable) {
   std::vector<Step>& steps = executable.steps;
   const std::vector<int> producers = producers_of_buffers(executable);
   std::vector<int> readers(executable.buffers.size());
+  std::vector<int> collectives(executable.buffers.size());  // Among those.
   for (const Step& step : steps) {
-    for (const int buffer : step.inputs) ++readers[buffer];
+    for (const int buffer : step.inputs) {
+      ++readers[buffer];
+      if (step.uses_links() && is_movable(step)) ++collectives[buffer];
+    }
   }
 
   // A step goes right after the step `follows`. Ties keep their order, so inputs stay in front.
@@ -50,7 +54,8 @@ void start_early(Executable& executable) {
     for (const int input : steps[step].inputs) {
       const int feeder = producers[input];
       if (feeder >= 0 && !steps[feeder].uses_mxu && !steps[feeder].is_aside &&
-          steps[feeder].outputs.size() == 1 && readers[input] == 1) {
+          steps[feeder].outputs.size() == 1 &&
+ (readers[input] == 1 || readers[input] == collectives[input])) {
         move_up(feeder, limit);
       }
     }

@@ -28,7 +28,6 @@ class Forward {
         data_(mesh.groups({"data"})),
         fsdp_(mesh.groups({"fsdp"})),
         tensor_(mesh.groups({"tensor"})),
-        data_and_tensor_(mesh.groups({"data", "tensor"})),
         tensor_index_(convert(mesh.index(builder_, {"tensor"}), DType::S32)) {}
 
   Value loss(const Value& tokens) {
@@ -54,8 +53,10 @@ class Forward {
     const WeightSpec& spec = specs_[next_];
     builder_.label(spec.name);
     const Value shard = convert(shards_[next_++], config_.type);
-    return all_gather(replicated(shard, spec.tensor_dimension ? data_ : data_and_tensor_), fsdp_,
-                      spec.fsdp_dimension);
+    const Value whole = all_gather(replicated(shard, data_), fsdp_, spec.fsdp_dimension);
+    // This sum of gradients comes first. Behind the others, it would hold up the activations' sums,
+    // which take the same links.
+    return spec.tensor_dimension ? whole : replicated(whole, tensor_);
   }
 
   Value embed(const Value& embedding, const Value& tokens) const {
@@ -148,7 +149,6 @@ class Forward {
   Groups data_;
   Groups fsdp_;
   Groups tensor_;
-  Groups data_and_tensor_;
   Value tensor_index_;
 };
 
