@@ -16,7 +16,8 @@ SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h
 TOOLS = $(BUILD)/lint-tools
 PEERS = $(BUILD)/peers
 JAX ?= jax
-JAX_TESTS = $(BUILD)/jax-tests
+OLD_JAX = jax==0.8.2
+OLD_JAX_TESTS = tests/jax/test_slice.py tests/jax/test_examples.py -k "slice or convnet"
 
 # Makes the environment $(1), with the packages $(2), unless that has been done.
 python_packages = test "$$(cat $(1)/ready 2>/dev/null)" = "$(2)" || { \
@@ -25,7 +26,7 @@ python_packages = test "$$(cat $(1)/ready 2>/dev/null)" = "$(2)" || { \
 
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 
-.PHONY: daemons try-docker all programs configure install deb demo test test-jax bench lint lint-tools format clean
+.PHONY: daemons try-docker all programs configure install deb wheel demo test test-jax bench lint lint-tools format clean
 
 all: programs
 	@cmake --build $(BUILD) -j $(JOBS) --target regression ring_all_gather ratings
@@ -49,6 +50,12 @@ deb: programs
 	cpack --config $(BUILD)/CPackConfig.cmake
 	@rm -rf $(BUILD)/packages/_CPack_Packages
 
+wheel: programs
+	@$(call python_packages,$(BUILD)/wheel-tools,scikit-build-core)
+	@rm -rf $(BUILD)/wheels
+	$(BUILD)/wheel-tools/bin/pip wheel --quiet --no-deps --no-build-isolation \
+	  --config-settings cmake.define.PODEMU_PROGRAMS=$(abspath $(BUILD))/bin -w $(BUILD)/wheels .
+
 demo: all
 	$(BUILD)/bin/podemu run transformer --slice 4x4x4 --steps 30 --fault link:1,0,0:+y@step=10
 
@@ -57,9 +64,14 @@ test: configure
 	ctest --test-dir $(BUILD) --verbose
 	@$(MAKE) --no-print-directory test-jax
 
-test-jax: programs
-	@$(call python_packages,$(JAX_TESTS),$(JAX) flax optax pytest safetensors)
-	PODEMU_BIN=$(abspath $(BUILD))/bin $(JAX_TESTS)/bin/python -m pytest -q -p no:cacheprovider tests/jax
+# Runs the tests $(3) against the wheel, in the environment $(1) with the JAX $(2).
+jax_tests = $(call python_packages,$(1),$(2) flax optax orbax-checkpoint grpcio-reflection psutil \
+  pytest safetensors) && $(1)/bin/pip install --quiet --force-reinstall --no-deps $(BUILD)/wheels/*.whl && \
+  PODEMU_BIN=$(abspath $(1))/bin $(1)/bin/python -m pytest -q -p no:cacheprovider $(3)
+
+test-jax: wheel
+	@$(call jax_tests,$(BUILD)/jax-tests,$(JAX),tests/jax)
+	@$(call jax_tests,$(BUILD)/old-jax-tests,$(OLD_JAX),$(OLD_JAX_TESTS))
 
 daemons:
 	@scripts/install-packages $(DAEMON_PACKAGES)
@@ -76,8 +88,8 @@ try-%: all
 bench: configure all
 	@cmake --build $(BUILD) --target plan_wiring bare_matmul bare_all_reduce simgrid_all_reduce \
 	  embedding_step
-	@$(call python_packages,$(PEERS),jax torch)
-	PODEMU_BIN=$(BUILD)/bin $(PEERS)/bin/python bench/run.py
+	@$(call python_packages,$(PEERS),jax torch grpcio-reflection)
+	PYTHONPATH=python PODEMU_BIN=$(BUILD)/bin $(PEERS)/bin/python bench/run.py
 
 lint: configure lint-tools
 	@cmake --build $(BUILD) -j $(JOBS) --target podemu_messages
@@ -85,7 +97,7 @@ lint: configure lint-tools
 	shellcheck -x scripts/* tests/*/*.sh docker/start-* deploy/job.sbatch deploy/completion/*.bash
 	$(TOOLS)/bin/ruff format --check .
 	$(TOOLS)/bin/ruff check .
-	$(TOOLS)/bin/mypy --strict --ignore-missing-imports bench examples
+	$(TOOLS)/bin/mypy --strict --ignore-missing-imports bench examples python
 	@jq -r '.[].file' $(BUILD)/compile_commands.json | grep -F $(addprefix -e /,$(filter %.cpp,$(SOURCES))) | \
 	  xargs -d '\n' -P $(JOBS) -n 1 clang-tidy-22 -p $(BUILD) --quiet
 

@@ -1,9 +1,9 @@
-"""Times JAX's programs in podemu, from their HLO, beside JAX itself on the CPU."""
+"""Times JAX's programs in podemu, beside JAX itself on the CPU."""
 
 import functools
 import itertools
+import runpy
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,29 +16,66 @@ import jax.numpy as jnp
 import numpy as np
 from common import peer_seconds, podemu, verdict
 from jax import lax
+from jax.sharding import NamedSharding, PartitionSpec
+
+from podemu import Slice
 
 STEPS = 9
 
 
-def against_jax(width: int, folder: Path) -> bool:
-    script = Path(__file__).with_name("jax_transformer.py")
-    peer = peer_seconds(sys.executable, script, 8, width, 16, "bfloat16", 5, folder)
-    program = next(folder.glob("*after_spmd-partitioning*"))
-    ours = podemu(f"run {program} --steps {STEPS}")["host_step_seconds"]
-    is_met = bool(peer >= 2 * ours)
-    times = f"JAX {peer * 1e3:5.0f}  podemu {ours * 1e3:5.0f}"
-    print(f"  width {width:<5} {times}  {peer / ours:.1f}x{verdict(is_met)}")
-    return is_met
+def against_jax(width: int) -> bool:
+    command = sys.executable, Path(__file__).with_name("jax_transformer.py"), 8, width, 16
+    peer = peer_seconds(*command, "bfloat16", 5)
+    ours, packed = (peer_seconds(*command, "bfloat16", 5, processes) for processes in (8, 1))
+    times = "  ".join(
+        f"{who} {seconds * 1e3:5.0f} ({peer / seconds:.1f}x)"
+        for who, seconds in (("8 processes", ours), ("one", packed))
+    )
+    print(f"  width {width:<5} JAX {peer * 1e3:5.0f}  {times}{verdict(peer >= 2 * ours)}")
+    return peer >= 2 * ours
 
 
-def against_built_in(width: int, tensor: int, folder: Path) -> bool:
-    example = Path(__file__).parents[1] / "examples" / "jax" / "gpt.py"
-    flags = f"--width {width} --fsdp {8 // tensor} --tensor {tensor} --folder {folder}"
-    subprocess.run([sys.executable, example, *flags.split()], check=True)
+def against_built_in(width: int, tensor: int) -> bool:
+    gpt = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "jax" / "gpt.py"))
+    pod = Slice("2x2x2")
+    step = gpt["jitted_step"](pod.jit, pod.mesh((-1, tensor), ("fsdp", "tensor")))
+    ours = pod.predict(step, gpt["first_state"](width), next(gpt["batches"]()))
     built_in = podemu(f"predict transformer --d-model {width} --mesh fsdp=-1,tensor={tensor}")
-    gap = podemu(f"predict {folder}/job.yaml")["step_seconds"] / built_in["step_seconds"] - 1
+    gap = ours["step_seconds"] / built_in["step_seconds"] - 1
     print(f"  width {width:<5} tensor={tensor}  {gap:+.1%}{verdict(abs(gap) <= 0.05)}")
     return bool(abs(gap) <= 0.05)
+
+
+def median_seconds(work: Callable[[], object]) -> float:
+    seconds = []
+    for _ in range(STEPS):
+        started = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds[1:])
+
+
+def driving(label: str, jit: Any, mesh: Any) -> None:
+    rows = NamedSharding(mesh, PartitionSpec("x"))
+    add = jit(lambda tree: jax.tree.map(lambda x: x + 1, tree), in_shardings=rows, donate_argnums=0)
+
+    def calls(arrays: int, waits: bool) -> float:
+        state = add([np.zeros(8, np.float32) for _ in range(arrays)])
+
+        def hundred() -> None:
+            nonlocal state
+            for _ in range(100):
+                state = add(state)
+                if waits:
+                    np.asarray(state[0])
+            jax.block_until_ready(state[0])
+
+        return median_seconds(hundred) / 100
+
+    large = np.ones(16 << 20, np.float32)
+    times = [calls(1, False), calls(1, True), calls(100, False)]
+    times.append(median_seconds(lambda: np.asarray(add(large))))
+    print(f"  {label:12}" + "".join(f"{seconds * 1e3:9.2f}" for seconds in times), flush=True)
 
 
 def with_gradients(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -109,14 +146,10 @@ def op(name: str, folder: Path, function: Any, *arrays: Any) -> None:
     for number, array in enumerate(arrays):
         np.save(folder / f"{number}.npy", array)
     compiled, placed = lowered.compile(), jax.device_put(arrays)
-    seconds = []
-    for _ in range(STEPS):
-        started = time.perf_counter()
-        jax.block_until_ready(compiled(*placed))
-        seconds.append(time.perf_counter() - started)
+    peer = median_seconds(lambda: jax.block_until_ready(compiled(*placed)))
     inputs = " ".join(f"--input {folder}/{number}.npy" for number in range(len(arrays)))
     report = podemu(f"run {folder}/op.hlo {inputs} --steps {STEPS} --precision highest")
-    peer, ours = statistics.median(seconds), report["host_step_seconds"]
+    ours = report["host_step_seconds"]
     print(
         f"  {name:18} JAX {peer * 1e3:7.2f}  podemu {ours * 1e3:7.2f}  {peer / ours:5.2f}x",
         flush=True,
@@ -124,15 +157,21 @@ def op(name: str, folder: Path, function: Any, *arrays: Any) -> None:
 
 
 def goals() -> bool:
+    jax.config.update("jax_num_cpu_devices", 8)
     with tempfile.TemporaryDirectory() as name:
         print("JAX's ops on one chip, in f32, ms")
         for label, case in ops().items():
             op(label, Path(name), *case)
-        print("JAX's transformer in bf16 on 8 chips, ms (goal: twice as fast)")
-        met = [against_jax(width, Path(name, str(width))) for width in (256, 512, 1024)]
-        print("emulated step of the GPT example (goal: within 5% of the built-in transformer's)")
-        for width, tensor in itertools.product((256, 1024), (1, 2)):
-            met.append(against_built_in(width, tensor, Path(name, f"{width}-{tensor}")))
+    print("JAX's transformer in bf16 on 8 chips, through pod.jit, ms (goal: twice as fast)")
+    met = [against_jax(width) for width in (256, 512, 1024)]
+    print("emulated step of the GPT example (goal: within 5% of the built-in transformer's)")
+    met += [against_built_in(*case) for case in itertools.product((256, 1024), (1, 2))]
+    print("ms a call on 8 chips: of one array, fetched too, of 100 arrays; 64 MiB there and back")
+    for processes in (8, 1):
+        with Slice("2x2x2", processes=processes, quiet=True) as pod:
+            mesh = pod.mesh((8,), ("x",))
+            driving(f"{processes} process(es)", pod.jit, mesh)
+    driving("JAX", jax.jit, mesh)
     return all(met)
 
 

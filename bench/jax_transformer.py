@@ -1,7 +1,7 @@
 """The peer of `podemu run transformer`: the same model with FSDP on JAX's CPU devices.
 
-Usage: jax_transformer.py DEVICES WIDTH BATCH TYPE STEPS [FOLDER]. Prints the median seconds of a
-step, and leaves its HLO in the folder.
+Usage: jax_transformer.py DEVICES WIDTH BATCH TYPE STEPS [PROCESSES]. Prints the median seconds of a
+step. With a number of processes, it runs on podemu's chips instead.
 """
 
 import statistics
@@ -13,6 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+import podemu
 
 DEVICES, WIDTH, BATCH = map(int, sys.argv[1:4])
 TYPE, STEPS = sys.argv[4], int(sys.argv[5])
@@ -75,14 +77,10 @@ def main() -> None:
     zeros = jax.tree.map(np.zeros_like, weights)
     state = jax.device_put(jax.tree.map(np.copy, (weights, zeros, zeros)), SHARDED)
     tokens = jax.device_put(random.integers(0, VOCAB, (BATCH, SEQ + 1)), SHARDED)
-    step = jax.jit(train, donate_argnums=0, out_shardings=SHARDED)
+    jit: Any = jax.jit
     if len(sys.argv) > 6:
-        dump = {
-            "xla_dump_to": sys.argv[6],
-            "xla_dump_hlo_pass_re": "spmd-partitioning",
-            "xla_dump_large_constants": True,
-        }
-        step.lower(state, tokens, 1.0).compile(compiler_options=dump)
+        jit = podemu.Slice(f"v4-{2 * DEVICES}", processes=sys.argv[6], quiet=True).jit
+    step = jit(train, donate_argnums=0, out_shardings=SHARDED)
     seconds = []
     for number in range(1, STEPS + 2):
         started = time.perf_counter()

@@ -140,7 +140,8 @@ JobOptions JobCommand::job_options(const Topology& topology) const {
         "with --controller the job has no controller of its own; give --listen to `podemu serve`");
   if (workload_.is_driven() && (!checkpoint_dir_.empty() || !export_drill_.empty()))
     throw BadInput(
-        "a job from Python ends with its script, so it takes no --checkpoint-dir or --export-drill; "
+        "a job from Python ends with its script, so it takes no --checkpoint-dir or "
+        "--export-drill; "
         "save its arrays there");
   if (!workload_.is_range()) return options;
   if (!options.steps)

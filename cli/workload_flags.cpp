@@ -42,9 +42,10 @@ void WorkloadFlags::add_to(CLI::App& command) {
       ->capture_default_str();
   command.add_option("--dtype", dtype_, "Element type: f32 for the collectives, bf16 for the rest")
       ->type_name("TYPE");
-  command.add_option("--mesh", collective_.mesh,
-                     "Named axes. For transformer such as data=2,fsdp=8,tensor=4 (as much FSDP as "
-                     "fits); for a collective any names, with --over; for an HLO file those of its JAX mesh");
+  command.add_option(
+      "--mesh", collective_.mesh,
+      "Named axes. For transformer such as data=2,fsdp=8,tensor=4 (as much FSDP as "
+      "fits); for a collective any names, with --over; for an HLO file those of its JAX mesh");
   collective_.add_to(command);
 
   const auto size = [&](const char* group, const std::string& flag, int64_t& value,
@@ -89,7 +90,8 @@ void WorkloadFlags::add_to(CLI::App& command) {
       ->type_name("DIR")
       ->take_last()
       ->group(kHlo);
-  command.add_option("--devices", devices_, "The chip of each device, such as 0,1,3,2; or use --mesh")
+  command
+      .add_option("--devices", devices_, "The chip of each device, such as 0,1,3,2; or use --mesh")
       ->type_name("LIST")
       ->take_last()
       ->group(kHlo);
@@ -115,7 +117,8 @@ void WorkloadFlags::place_devices(const Topology& topology) const {
   for (const std::string_view field : split(*devices_, ',')) {
     const std::optional<int64_t> chip = parse_count(field);
     if (!chip || *chip >= topology.chips())
-      throw BadInput("--devices takes chips' numbers, below {}, not '{}'", topology.chips(), excerpt(field));
+      throw BadInput("--devices takes chips' numbers, below {}, not '{}'", topology.chips(),
+                     excerpt(field));
     chips.push_back({static_cast<int>(*chip)});
   }
   module().place_devices(std::move(chips));

@@ -1,18 +1,20 @@
-"""A GPT with FSDP and tensor parallelism, written out as HLO for podemu.
+"""A GPT with FSDP and tensor parallelism, which a few rules for its axes set.
 
-python gpt.py --fsdp 4 --tensor 2 --folder gpt
-podemu run gpt/job.yaml --steps 10 --output gpt/trained
+python gpt.py --slice 2x2x2 --tensor 2 --fault link:0,0,0:+y@step=3
 """
 
 import argparse
 import functools
-from pathlib import Path
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+import podemu
 
 LAYERS, HEADS, VOCAB, SEQ, BATCH = 2, 8, 256, 128, 16
 
@@ -88,61 +90,59 @@ def for_each_weight(make: Any) -> Any:
     return {"embedding": make("embedding"), "norm": make("norm"), "layers": layers}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fsdp", type=int, default=8)
-    parser.add_argument("--tensor", type=int, default=1)
-    parser.add_argument("--width", type=int, default=256)
-    parser.add_argument("--folder", type=Path, default=Path("gpt"))
-    flags = parser.parse_args()
-    jax.config.update("jax_num_cpu_devices", flags.fsdp * flags.tensor)
-    mesh = Mesh(np.array(jax.devices("cpu")).reshape(flags.fsdp, -1), ("fsdp", "tensor"))
-
+def first_state(width: int) -> Any:
     random = np.random.default_rng(0)
     sizes = {
-        "embed": flags.width,
+        "embed": width,
         "heads": HEADS,
-        "head": flags.width // HEADS,
-        "mlp": 4 * flags.width,
+        "head": width // HEADS,
+        "mlp": 4 * width,
         "vocab": VOCAB,
     }
 
     def first_values(name: str) -> Any:
         shape = [sizes[axis] for axis in AXES[name]]
-        return (
-            np.ones(shape, np.float32)
-            if "norm" in name
-            else random.standard_normal(shape, np.float32) * 0.02
-        )
+        if "norm" in name:
+            return np.ones(shape, np.float32)
+        return random.standard_normal(shape, np.float32) * 0.02
 
     weights = for_each_weight(first_values)
     zeros = jax.tree.map(np.zeros_like, weights)
-    state = weights, zeros, zeros, np.float32(0)
-    tokens = (random.integers(0, VOCAB, (BATCH, 1)) + np.arange(SEQ + 1)).astype(np.int32) % VOCAB
+    return weights, zeros, zeros, np.float32(0)
+
+
+def batches() -> Iterator[Any]:
+    """Each sequence counts upwards from a random token."""
+    random = np.random.default_rng(1)
+    while True:
+        yield (random.integers(0, VOCAB, (BATCH, 1)) + np.arange(SEQ + 1)).astype(np.int32) % VOCAB
+
+
+def jitted_step(jit: Any, mesh: Mesh) -> Any:
     placing = (*[for_each_weight(lambda name: sharding(mesh, *AXES[name]))] * 3, sharding(mesh))
-    step = jax.jit(
+    return jit(
         functools.partial(train, mesh),
         in_shardings=(placing, sharding(mesh, "batch")),
         out_shardings=(placing, sharding(mesh)),
         donate_argnums=0,
     )
 
-    flags.folder.mkdir()
-    dump = {
-        "xla_dump_to": str(flags.folder / "dump"),
-        "xla_dump_hlo_pass_re": "spmd-partitioning",
-        "xla_dump_large_constants": True,
-    }
-    step.lower(state, tokens).compile(compiler_options=dump)
-    program = next(flags.folder.glob("dump/*after_spmd-partitioning*")).name
-    arrays = {
-        f"in{number}.npy": array for number, array in enumerate(jax.tree.leaves((state, tokens)))
-    }
-    for name, array in arrays.items():
-        np.save(flags.folder / name, array)
-    (flags.folder / "job.yaml").write_text(
-        f"workload: dump/{program}\ninputs: [{', '.join(arrays)}]\n"
-    )
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--slice", default="2x2x2")
+    parser.add_argument("--tensor", type=int, default=1)
+    parser.add_argument("--width", type=int, default=256)
+    parser.add_argument("--steps", type=int, default=20)
+    parser.add_argument("--fault", action="append")
+    flags = parser.parse_args()
+    with podemu.Slice(flags.slice, faults=flags.fault) as pod:
+        step = jitted_step(pod.jit, pod.mesh((-1, flags.tensor), ("fsdp", "tensor")))
+        state = first_state(flags.width)
+        for tokens in itertools.islice(batches(), flags.steps):
+            state, loss = step(state, tokens)
+            print(f"loss {loss:.4f}")
+        print(pod.report())
 
 
 if __name__ == "__main__":

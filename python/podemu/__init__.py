@@ -2,7 +2,8 @@
 
 from podemu._array import Array
 from podemu._command import BadInput, JobFailure
+from podemu._embeddings import Embeddings, Table
 from podemu._function import Function
 from podemu._slice import Report, Slice
 
-__all__ = ["Array", "BadInput", "Function", "JobFailure", "Report", "Slice"]
+__all__ = ["Array", "BadInput", "Embeddings", "Function", "JobFailure", "Report", "Slice", "Table"]

@@ -5,7 +5,6 @@ import dataclasses
 import itertools
 import threading
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -76,10 +75,10 @@ class Chips:
         self._unconfirmed: _Call | None = None
         self._unconfirmed_load: dict[str, Any] | None = None
 
-    def load(self, name: str, file: Path, chips: Sequence[int]) -> Program:
+    def load(self, name: str, chips: Sequence[int], **source: Any) -> Program:
         with self._lock:
             self._confirm()
-            self._unconfirmed_load = {"name": name, "file": str(file), "chips": chips}
+            self._unconfirmed_load = {"name": name, "chips": chips, **source}
             return self._send_load(self._unconfirmed_load)
 
     def call(

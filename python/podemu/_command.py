@@ -1,7 +1,7 @@
 """The `podemu` program, which does all the emulating."""
 
+import importlib.metadata
 import os
-import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,11 +22,17 @@ class JobFailure(RuntimeError):
 
 
 def program() -> str:
-    folder = os.environ.get("PODEMU_BIN") or Path(__file__).with_name("bin")
-    found = shutil.which("podemu", path=folder)
-    if found is None:
-        raise JobFailure(f"{folder} has no `podemu`; install the wheel, or correct PODEMU_BIN")
-    return found
+    """The one in PODEMU_BIN, or else the one that was installed with this package."""
+    if folder := os.environ.get("PODEMU_BIN"):
+        candidates = [Path(folder, "podemu")]
+    else:
+        files = importlib.metadata.files("podemu") or []
+        candidates = [Path(file.locate()) for file in files if file.name == "podemu"]
+    if not any(file.is_file() for file in candidates):
+        raise JobFailure(
+            "the program `podemu` is missing; install the wheel, or correct PODEMU_BIN"
+        )
+    return str(candidates[0].resolve())
 
 
 def as_flags(options: Mapping[str, Any]) -> list[str]:

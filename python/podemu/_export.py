@@ -2,12 +2,14 @@
 
 import dataclasses
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
+from podemu import _private
 from podemu._command import JobFailure
 
 # Only the partitioner's output is of use, so the CPU's own code is made as quickly as it can be.
@@ -25,10 +27,18 @@ class Exported:
     result_shardings: Sequence[Any]  # Then this is empty too.
 
 
-def export(traced: Any, within: Path, abstract_chips: Sequence[int] | None = None) -> Exported:
+def chips_of(devices: Iterable[Any]) -> list[int]:
+    """The device with the lowest id is chip 0, and so on."""
+    return [int(rank) for rank in np.argsort(np.argsort([device.id for device in devices]))]
+
+
+def lower(traced: Any) -> Any:
+    return traced.lower(lowering_platforms=("cpu",))
+
+
+def export(lowered: Any, within: Path, abstract_chips: Sequence[int] | None = None) -> Exported:
     """`abstract_chips` are for a function whose mesh has no devices."""
     folder = Path(tempfile.mkdtemp(dir=within))
-    lowered = traced.lower(lowering_platforms=("cpu",))
     devices = lowered.compiler_ir().operation.attributes["mhlo.num_partitions"].value
     if devices == 1:
         file = folder / "function.hlo"
@@ -40,10 +50,10 @@ def export(traced: Any, within: Path, abstract_chips: Sequence[int] | None = Non
     compiled = lowered.compile(options, device_assignment=stand_ins)
     files = list(folder.glob("*after_spmd-partitioning*"))
     if not files:
-        raise JobFailure(f"JAX {jax.__version__} wrote no program for one chip; try another release")
+        raise JobFailure(
+            f"JAX {jax.__version__} wrote no program for one chip; try another release"
+        )
     if abstract_chips is not None:
         return Exported(files[0], abstract_chips, [])
-    ids = [device.id for device in compiled.runtime_executable().local_devices()]
-    ranks = {number: rank for rank, number in enumerate(sorted(ids))}
-    chips = [ranks[number] for number in ids]
+    chips = chips_of(_private.devices_of(lowered))
     return Exported(files[0], chips, jax.tree.leaves(compiled.output_shardings))

@@ -2,10 +2,11 @@
 
 import dataclasses
 import functools
+import hashlib
 import inspect
 import types
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import jax
 from jax.extend import core
@@ -13,7 +14,7 @@ from jax.extend import core
 from podemu import _private
 from podemu._array import Array
 from podemu._chips import Buffer, Program
-from podemu._export import export
+from podemu._export import export, lower
 from podemu._prints import Prints, has_prints, hoist
 from podemu._session import Session
 
@@ -60,10 +61,32 @@ def _listed(given: Any, single: type) -> Iterable[Any]:
 
 
 @dataclasses.dataclass
+class _Result:
+    aval: Any  # Of its bits, if it is random keys.
+    sharding: Any
+    committed: bool
+    key_type: Any
+
+    @classmethod
+    def of(cls, aval: Any, sharding: Any) -> Self:
+        """Without a sharding, every chip has a copy, which may go on to any mesh."""
+        stored = _private.physical_aval(aval)
+        placed = jax.ShapeDtypeStruct(
+            stored.shape, stored.dtype, sharding=sharding, weak_type=stored.weak_type
+        )
+        return cls(
+            jax.typeof(placed),
+            sharding or jax.sharding.SingleDeviceSharding(jax.devices("cpu")[0]),
+            sharding is not None,
+            None if stored.dtype == aval.dtype else aval.dtype,
+        )
+
+
+@dataclasses.dataclass
 class _Loaded:
     program: Program
     is_donated: Sequence[bool]
-    results: Sequence[tuple[Any, Any, bool]]  # Type, sharding and whether it is committed.
+    results: Sequence[_Result]
     tree: Any
     prints: Prints
 
@@ -80,6 +103,7 @@ class Function:
             function, options.get("static_argnums"), options.get("static_argnames")
         )
         self._loaded: dict[Any, _Loaded] = {}
+        self._programs: dict[Any, tuple[Program, Sequence[Any]]] = {}
         functools.update_wrapper(self, function, updated=())
 
     def __getattr__(self, name: str) -> Any:
@@ -103,15 +127,16 @@ class Function:
         loaded = self._loaded.get(key)
         if loaded is None:
             loaded = self._loaded[key] = self._load(statics, jax.tree.map(outline, dynamic))
-        buffers = self._session.call(loaded.program, [_private.key_bits(leaf) for leaf in leaves], loaded.is_donated)
-        results = [self._result(it, *how) for it, how in zip(buffers, loaded.results, strict=True)]
+        buffers = self._session.call(
+            loaded.program, [_private.key_bits(leaf) for leaf in leaves], loaded.is_donated
+        )
+        results = [self._array(*it) for it in zip(buffers, loaded.results, strict=True)]
         loaded.prints.make(results[loaded.tree.num_leaves :])
         return loaded.tree.unflatten(results[: loaded.tree.num_leaves])
 
-    def _result(self, buffer: Buffer, aval: Any, sharding: Any, committed: bool) -> Any:
-        stored = _private.physical_aval(aval)
-        array = self._session.watched(Array(buffer, stored, sharding, committed))
-        return array if stored.dtype == aval.dtype else _private.as_keys(array, aval.dtype)
+    def _array(self, buffer: Buffer, result: _Result) -> Any:
+        array = self._session.watched(Array(buffer, result.aval, result.sharding, result.committed))
+        return array if result.key_type is None else _private.as_keys(array, result.key_type)
 
     def _load(self, statics: dict[int | str, Any], outlines: Any) -> _Loaded:
         arguments = [statics.get(place, x) for place, x in enumerate(outlines[0])]
@@ -122,18 +147,25 @@ class Function:
             code, prints = hoist(traced.jaxpr)
             traced = self._with_prints_as_results(code, tree).trace(*arguments, **keywords)
 
-        chips = self._session.chips()
-        exported = export(traced, chips.job.folder)
+        program, shardings = self._program(traced.fun_name, lower(traced))
         avals = traced.jaxpr.out_avals
-        lone = jax.sharding.SingleDeviceSharding(jax.devices("cpu")[0])
-        shardings = exported.result_shardings or [lone] * len(avals)
         return _Loaded(
-            chips.load(traced.fun_name, exported.file, exported.chips),
+            program,
             [info.donated for info in jax.tree.leaves(traced.args_info)],
-            [(aval, it, it is not lone) for aval, it in zip(avals, shardings, strict=True)],
+            [_Result.of(*it) for it in zip(avals, shardings or [None] * len(avals), strict=True)],
             tree,
             prints,
         )
+
+    def _program(self, name: str, lowered: Any) -> tuple[Program, Sequence[Any]]:
+        """Arguments from the host and from the chips often make two traces of one program."""
+        key = hashlib.sha256(lowered.as_text().encode()).digest(), *_private.devices_of(lowered)
+        if key not in self._programs:
+            chips = self._session.chips()
+            exported = export(lowered, chips.job.folder)
+            program = chips.load(name, exported.chips, file=str(exported.file))
+            self._programs[key] = program, exported.result_shardings
+        return self._programs[key]
 
     def _with_prints_as_results(self, code: Any, tree: Any) -> Any:
         @functools.wraps(self._function)

@@ -75,7 +75,9 @@ def hoist(code: Any) -> tuple[Any, Prints]:
         effects = effects - _private.DEBUG_EFFECTS
     debug_info = code.debug_info._replace(result_paths=None)
     outvars = [*code.outvars, *operands]
-    return code.replace(eqns=equations, outvars=outvars, effects=effects, debug_info=debug_info), prints
+    return code.replace(
+        eqns=equations, outvars=outvars, effects=effects, debug_info=debug_info
+    ), prints
 
 
 def _hoist_from(equation: Any) -> tuple[Any, Prints]:

@@ -35,6 +35,11 @@ def register_array(kind: type, on_host: Callable[[Any], Any]) -> None:
     mlir.register_constant_handler(kind, lambda x, aval: mlir.ir_constant(on_host(x), aval=aval))
 
 
+def devices_of(lowered: Any) -> list[Any]:
+    """In the order of the program's partitions."""
+    return list(lowered._lowering._device_list)
+
+
 def key_bits(leaf: Any) -> Any:
     """The array inside one of random keys, and any other as it is."""
     return leaf._base_array if isinstance(leaf, KEYS) else leaf

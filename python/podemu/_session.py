@@ -36,11 +36,12 @@ class Session:
                 self.started = Chips(self._flags)
             return self.started
 
-    def call(self, program: Program, leaves: Sequence[Any], donated: Sequence[bool]) -> list[Buffer]:
+    def call(
+        self, program: Program, leaves: Sequence[Any], donated: Sequence[bool]
+    ) -> list[Buffer]:
         chips = self.chips()
         arguments = [
-            self._argument(*how)
-            for how in zip(leaves, program.parameters, donated, strict=True)
+            self._argument(*how) for how in zip(leaves, program.parameters, donated, strict=True)
         ]
         made = iter(chips.call(program, arguments, not self._marks_steps))
         for leaf, argument, is_donated in zip(leaves, arguments, donated, strict=True):
@@ -66,6 +67,8 @@ class Session:
             self.started.job.close()
 
     def _argument(self, leaf: Any, layout: int, is_donated: bool) -> Buffer | Input:
+        if isinstance(leaf, Buffer | Input):
+            return leaf
         own = leaf.buffer if isinstance(leaf, Array) else None
         if own is not None and own.chips is self.started and own.layout == layout:
             return own

@@ -16,7 +16,8 @@ from jax.sharding import AbstractMesh, Mesh
 from podemu._array import Array
 from podemu._chips import Program
 from podemu._command import BadInput, as_flags, output_of
-from podemu._export import export
+from podemu._embeddings import Embeddings, Table
+from podemu._export import export, lower
 from podemu._function import Function, outline
 from podemu._session import Session
 
@@ -88,6 +89,21 @@ class Slice:
             return functools.partial(self.jit, **options)
         return Function(self._session, function, options)
 
+    def embeddings(
+        self,
+        tables: Sequence[Table],
+        batch: int,
+        mesh: Mesh,
+        *,
+        optimizer: str = "sgd",
+        unit: str = "sparsecore",
+        seed: int = 0,
+    ) -> Embeddings:
+        """Tables on the SparseCores, for batches whose samples are spread over all of the mesh."""
+        return Embeddings(
+            self._session, tables, batch, mesh, optimizer=optimizer, unit=unit, seed=seed
+        )
+
     def end_step(self) -> None:
         if not self._marks_steps:
             raise BadInput("each call is a step already; make the Slice with marks_steps=True")
@@ -99,11 +115,13 @@ class Slice:
         given = jax.tree.map(
             lambda x: outline(x) if isinstance(x, Array) else x, (arguments, keywords)
         )
-        meshes = [getattr(getattr(x, "sharding", None), "mesh", None) for x in jax.tree.leaves(given)]
+        meshes = [
+            getattr(getattr(x, "sharding", None), "mesh", None) for x in jax.tree.leaves(given)
+        ]
         mesh = next((it for it in meshes if it is not None), self._abstract_mesh)
         chips = self._chips_of(mesh.axis_sizes) if isinstance(mesh, AbstractMesh) else None
         with tempfile.TemporaryDirectory(prefix="podemu-") as folder:
-            exported = export(jitted.trace(*given[0], **given[1]), Path(folder), chips)
+            exported = export(lower(jitted.trace(*given[0], **given[1])), Path(folder), chips)
             devices = as_flags({"devices": ",".join(map(str, exported.chips)) or None})
             as_json = Path(folder, "report.json")
             text = self._predict(str(exported.file), *devices, f"--json-file={as_json}")

@@ -55,7 +55,8 @@ Tensor StateArray::join(const std::vector<ChipId>& chips, const std::vector<Tens
   all.data.resize(all.shape.bytes().count);
   Workers caller;
   for (const auto [chip, part] : std::views::zip(chips, shards))
-    Runs::window(all.shape, origin(chip), shard.dims).write(all.data.data(), part.data.data(), caller);
+    Runs::window(all.shape, origin(chip), shard.dims)
+        .write(all.data.data(), part.data.data(), caller);
   return all;
 }
 

@@ -20,8 +20,9 @@ std::vector<int> producers_of_buffers(const Executable& executable) {
   return producers;
 }
 
-// Moves each collective up, with the steps that prepare its inputs if those serve nothing but collectives, as with a weight that is gathered twice. The
-// same goes for the steps that are aside, but they keep their order.
+// Moves each collective up, with the steps that prepare its inputs if those serve nothing but
+// collectives, as with a weight that is gathered twice. The same goes for the steps that are aside,
+// but they keep their order.
 void start_early(Executable& executable) {
   std::vector<Step>& steps = executable.steps;
   const std::vector<int> producers = producers_of_buffers(executable);
@@ -55,7 +56,7 @@ void start_early(Executable& executable) {
       const int feeder = producers[input];
       if (feeder >= 0 && !steps[feeder].uses_mxu && !steps[feeder].is_aside &&
           steps[feeder].outputs.size() == 1 &&
- (readers[input] == 1 || readers[input] == collectives[input])) {
+          (readers[input] == 1 || readers[input] == collectives[input])) {
         move_up(feeder, limit);
       }
     }

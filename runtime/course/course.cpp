@@ -201,14 +201,16 @@ void Course::step(int64_t most) {
 
 // A replay needs the ids too, since the time follows from them.
 std::shared_ptr<const StepLoad> Course::feed() {
-  const bool has_lookups = !stage_->step().lookups.empty();
+  const bool has_lookups = !called_->step().lookups.empty();
   std::vector<IdCounts> counts;
-  if (parties_.counts_ids) {
+  if (parties_.calls != nullptr) {
+    if (has_lookups) slowly([&] { counts = parties_.calls->count_ids(calls_done_); });
+  } else if (parties_.counts_ids) {
     counts = make_batch(stage_->workload(), stage_->step(), options_.hardware, now().step).counts;
   } else if ((has_lookups ? parties_.values : values()) != nullptr) {
     counts = parties_.values->feed(stage_, now().step);
   }
-  return counts.empty() ? nullptr : stage_->pricer().load_of(std::move(counts));
+  return counts.empty() ? nullptr : called_->pricer().load_of(std::move(counts));
 }
 
 // A live fault need not wait for the end of a long step. It gets the time at which the ops that
@@ -250,7 +252,8 @@ void Course::count_steps(int64_t steps) {
   const Picoseconds healthy = healthy_step_time();
   spent_.useful += healthy * steps;
   if (timeline_.own_load() || parties_.calls != nullptr) useful_times_.push_back(healthy);
-  embeddings_.add(called_->step(), timeline_.last_load(), timeline_.last_step_time(),
+  if (parties_.calls != nullptr) return;
+  embeddings_.add(stage_->step(), timeline_.last_load(), timeline_.last_step_time(),
                   timeline_.last_exchange_time(), steps);
 }
 

@@ -51,6 +51,8 @@ class Course {
 
   const Timeline& timeline() const { return timeline_; }
   int64_t calls_done() const { return calls_done_; }
+  // Of each of those on healthy chips, if they are a driver's.
+  const std::vector<Picoseconds>& call_times() const { return useful_times_; }
   std::optional<double> loss() const { return loss_; }
   bool was_stopped() const { return stop_.has_value(); }
   // Whether its chips hold its state, which they do not if it was stopped while it had none.

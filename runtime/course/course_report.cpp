@@ -54,8 +54,8 @@ Report Course::report() const {
   if (workload.has_named_ops) report.ops = slowest_ops({{stage_.get(), 1}});
   if (parties_.calls != nullptr && now().step > 0) {
     const auto calls = std::span(useful_times_).first(first_call_of(now().step));
-    report.healthy_step_time =
-        std::ranges::fold_left(calls.subspan(first_call_of(now().step - 1)), Picoseconds{}, std::plus{});
+    report.healthy_step_time = std::ranges::fold_left(calls.subspan(first_call_of(now().step - 1)),
+                                                      Picoseconds{}, std::plus{});
     report.last_step_time = last_step_time_;
   }
   if (workload.payload) report.collective = collective_facts(*stage_, timeline_, *workload.payload);

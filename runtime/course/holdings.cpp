@@ -1,6 +1,7 @@
 #include "runtime/course/holdings.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "chip/sparse/row_store.h"
@@ -19,6 +20,19 @@ StateSize size_of(const std::vector<StateArray>& arrays, int chips) {
 }
 
 }  // namespace
+
+std::shared_ptr<const Split> split_by_chip(int chips) {
+  auto split = std::make_shared<Split>(Split{chips, std::vector<int64_t>(chips)});
+  std::ranges::iota(split->of_chip, 0);
+  return split;
+}
+
+StateArray tables_array(int parameter, const Shape& shard, const TableLayout& layout) {
+  return {parameter,
+          shard,
+          {layout.spec().name, {layout.has_exchange() ? split_by_chip(layout.chips()) : nullptr}},
+          layout.spec()};
+}
 
 Holdings::Holdings(std::vector<StateArray> arrays, int chips, const Hardware& hardware)
     : arrays_(std::move(arrays)), chips_(chips), times_(hardware, size_of(arrays_, chips)) {}

@@ -9,6 +9,12 @@
 
 namespace podemu {
 
+class TableLayout;
+
+// Each chip for itself, as if the chips were an array's first dimension.
+std::shared_ptr<const Split> split_by_chip(int chips);
+StateArray tables_array(int parameter, const Shape& shard, const TableLayout& layout);
+
 // The arrays that a job must not lose, and how long it takes to save and recover them.
 class Holdings {
  public:

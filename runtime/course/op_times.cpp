@@ -10,7 +10,13 @@ namespace podemu {
 namespace {
 
 // By label, and whether it is a wait.
-using Totals = std::map<std::pair<std::string_view, bool>, double>;
+using Totals = std::map<std::pair<std::string, bool>, double>;
+
+// A collective that XLA has put in bears the name of the op that needs it.
+std::string label_of(const Step& step) {
+  if (!step.communicates()) return step.label;
+  return fmt::format("{} of {}", name(step.schedule->collective().kind), step.label);
+}
 
 void add_times(const StageUse& use, Totals& totals) {
   const std::vector<Step>& steps = use.stage->step().steps;
@@ -19,7 +25,7 @@ void add_times(const StageUse& use, Totals& totals) {
   Picoseconds core;
   const auto charge = [&](int step) {
     if (spans[step].end <= core) return;
-    totals[{steps[step].label, steps[step].frees_tensor_cores()}] +=
+    totals[{label_of(steps[step]), steps[step].frees_tensor_cores()}] +=
         to_seconds(spans[step].end - core) * use.calls;
     core = spans[step].end;
   };
@@ -38,13 +44,11 @@ void add_times(const StageUse& use, Totals& totals) {
 
 }  // namespace
 
-std::vector<OpTotal> slowest_ops(const std::vector<StageUse>& uses) {
+std::vector<OpTotal> slowest_ops(const std::vector<StageUse>& uses, std::vector<OpTotal> ops) {
   constexpr int64_t kListed = 50;
   Totals totals;
   for (const StageUse& use : uses) add_times(use, totals);
-  std::vector<OpTotal> ops;
-  for (const auto& [key, seconds] : totals)
-    ops.push_back({std::string(key.first), key.second, seconds});
+  for (const auto& [key, seconds] : totals) ops.push_back({key.first, key.second, seconds});
   std::ranges::stable_sort(ops, std::greater{}, &OpTotal::seconds);
   if (std::ssize(ops) <= kListed + 1) return ops;
   OpTotal rest{counted(std::ssize(ops) - kListed, "other")};

@@ -14,6 +14,7 @@ struct StageUse {
 
 // The labels that take most of a healthy step, the slowest first, and then one entry for the rest.
 // A collective counts only while the TensorCores wait for it, so together they make the step.
-std::vector<OpTotal> slowest_ops(const std::vector<StageUse>& uses);
+// `ops` are further ones, whose times are known.
+std::vector<OpTotal> slowest_ops(const std::vector<StageUse>& uses, std::vector<OpTotal> ops = {});
 
 }  // namespace podemu

@@ -1,7 +1,6 @@
 #include "runtime/course/stage.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 #include <utility>
 
@@ -95,8 +94,7 @@ void require_fits(const StateArray& array, int chips, std::set<const Split*>& ch
 
 // An array without a sharding is each chip's own, as if the chips were its first dimension.
 std::vector<StateArray> state_arrays(const Workload& workload, const Executable& step, int chips) {
-  auto by_chip = std::make_shared<Split>(Split{chips, std::vector<int64_t>(chips)});
-  std::iota(by_chip->of_chip.begin(), by_chip->of_chip.end(), 0);
+  const std::shared_ptr<const Split> by_chip = split_by_chip(chips);
   std::vector<StateArray> arrays;
   std::set<const Split*> checked{by_chip.get()};
   std::set<std::string> names;
@@ -108,8 +106,7 @@ std::vector<StateArray> state_arrays(const Workload& workload, const Executable&
           step.lookups, *parameter, [](const LookupSite& it) { return it.parameters.tables; });
       if (site == step.lookups.end())
         throw BadInput("workload {}: only Embeddings::update can change tables", workload.name);
-      array.tables = site->layout->spec();
-      array.sharding = {array.tables->name, {site->layout->has_exchange() ? by_chip : nullptr}};
+      array = tables_array(*parameter, array.shard, *site->layout);
     } else if (const auto given = workload.shardings.find(*parameter);
                given != workload.shardings.end()) {
       array.sharding = given->second;

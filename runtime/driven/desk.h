@@ -35,7 +35,9 @@ class Desk final : private ChipsHandler {
   v1::Layouts load(const v1::LoadRequest& request) override;
   void upload(const v1::Piece& piece) override { script_->upload(piece); }
   void call(const v1::CallRequest& request) override;
-  void wait() override { on_lead([] {}); }
+  void wait() override {
+    on_lead([] {});
+  }
   std::vector<std::byte> fetch(int64_t array) override;
   v1::Reports report() override;
 

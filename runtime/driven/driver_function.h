@@ -28,7 +28,7 @@ class ArrayLayouts {
 
  private:
   int chips_;
-  std::map<std::tuple<DType, Dims, std::vector<Dims>>, ArrayLayout> known_;
+  std::map<std::tuple<DType, Dims, std::vector<Dims>, std::string>, ArrayLayout> known_;
 };
 
 // A program that a driver has loaded.
@@ -38,7 +38,7 @@ class DriverFunction {
   DriverFunction() = default;
   // Throws BadInput. `options` must outlive this.
   DriverFunction(const v1::LoadRequest& request, const std::shared_ptr<const Stage>& base,
-           const JobOptions& options, ArrayLayouts& layouts);
+                 const JobOptions& options, ArrayLayouts& layouts);
 
   // Compiled for the shape of the job's own stage. Only the lead's thread may call it.
   const std::shared_ptr<const Stage>& stage(const std::shared_ptr<const Stage>& base);
@@ -48,8 +48,12 @@ class DriverFunction {
   std::vector<const ArrayLayout*> results;
   std::vector<bool> takes_over;  // By parameter: whether a result is written over it.
   Bytes hbm_peak;
+  std::shared_ptr<const TableLayout> tables;  // If it takes bags of ids for those.
 
  private:
+  void read_hlo(const std::string& file, std::vector<ChipId> chips, const Topology& topology,
+                ArrayLayouts& layouts);
+
   const JobOptions* options_ = nullptr;
   Workload workload_;
   std::shared_ptr<const Stage> base_;

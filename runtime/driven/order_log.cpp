@@ -69,8 +69,6 @@ std::shared_ptr<const std::string_view> OrderLog::data_of(int64_t call) const {
   return map_file(data_file(call));
 }
 
-void OrderLog::forget_data_before(int64_t call) {
-  for (; forgotten_ < call; ++forgotten_) fs::remove(data_file(forgotten_));
-}
+void OrderLog::forget_data(int64_t call) const { fs::remove(data_file(call)); }
 
 }  // namespace podemu

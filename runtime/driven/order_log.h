@@ -27,7 +27,7 @@ class OrderLog {
   // The call's data then end with this piece.
   void write_data(const v1::Piece& piece) const;
   std::shared_ptr<const std::string_view> data_of(int64_t call) const;
-  void forget_data_before(int64_t call);
+  void forget_data(int64_t call) const;
 
  private:
   std::filesystem::path data_file(int64_t call) const;
@@ -35,7 +35,6 @@ class OrderLog {
   std::filesystem::path folder_;
   Descriptor orders_;
   int64_t size_ = 0;
-  int64_t forgotten_ = 0;
 };
 
 }  // namespace podemu

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "chips.pb.h"
 #include "runtime/course/op_times.h"
+#include "runtime/driven/table_work.h"
 
 namespace podemu {
 
@@ -22,7 +23,8 @@ Script::Script(const Job& job, const std::filesystem::path& folder)
   });
 }
 
-const DriverFunction& Script::load(const v1::LoadRequest& request, const std::vector<HostShare>& hosts) {
+const DriverFunction& Script::load(const v1::LoadRequest& request,
+                                   const std::vector<HostShare>& hosts) {
   const int64_t next = std::ssize(functions_);
   if (request.function() < 1 || request.function() > next)
     throw BadInput("the next function is number {}, not {}", next, request.function());
@@ -57,10 +59,13 @@ void Script::add(const v1::CallRequest& request) {
     throw BadInput("the inputs of {} have {} bytes, not {}", entry.function->name,
                    entry.data_size.count, given.count);
   }
+  std::optional<IdCounts> counts;
+  if (entry.function->tables) counts = count_logged_ids(known(), *entry.function);
   v1::Order order;
   *order.mutable_call() = request;
   order.mutable_call()->clear_last_piece();
   log_.append(order);
+  if (counts) counted_.emplace(known(), std::move(*counts));
   enter(std::move(entry));
 }
 
@@ -84,6 +89,10 @@ Script::Entry Script::checked(const v1::CallRequest& request) {
     throw BadInput("{} takes {}, not {}", function.name,
                    counted(std::ssize(function.parameters), "array"), entry.arguments.size());
   }
+
+  if (function.tables &&
+      (entry.arguments[0] <= 0 || entry.arguments[1] > 0 || entry.arguments[2] > 0))
+    throw BadInput("{} takes its tables from the chips, and its ids from the host", function.name);
 
   std::map<int64_t, bool> is_taken_over;  // By argument.
   Bytes idle = live_size_;
@@ -152,6 +161,25 @@ Calls::Call Script::call(int64_t number, const std::shared_ptr<const Stage>& bas
   return {it.function->stage(base), it.ends_step};
 }
 
+IdCounts Script::count_logged_ids(int64_t number, const DriverFunction& function) const {
+  const std::shared_ptr<const std::string_view> data = log_.data_of(number);
+  return count_driver_ids(*function.tables, function.parameters[1]->array,
+                          reinterpret_cast<const std::byte*>(data->data()),
+                          job_.options().hardware);
+}
+
+std::vector<IdCounts> Script::count_ids(int64_t number) {
+  if (const Lock lock(mutex_); counted_.contains(number))
+    return {std::move(counted_.extract(number).mapped())};
+  return {count_logged_ids(number, *entry(number).function)};
+}
+
+void Script::forget_data_before(int64_t number) {
+  for (; forgotten_ < number; ++forgotten_) {
+    if (!entry(forgotten_).function->tables) log_.forget_data(forgotten_);
+  }
+}
+
 int64_t Script::first_of(int64_t step) const {
   const Lock lock(mutex_);
   return step_starts_.at(step);
@@ -171,7 +199,7 @@ std::shared_ptr<const Holdings> Script::holdings_before(int64_t number) const {
   for (const int64_t array : arrays_before(number)) {
     StateArray& it = held.emplace_back(arrays_[array].layout->array);
     it.parameter = static_cast<int>(held.size()) - 1;
-    it.sharding.name = fmt::format("array {}", array);
+    if (!it.tables) it.sharding.name = fmt::format("array {}", array);
   }
   return std::make_shared<Holdings>(std::move(held), job_.topology().chips(),
                                     job_.options().hardware);
@@ -183,26 +211,33 @@ const StateArray& Script::layout_of(int64_t array) const {
   return arrays_[array].layout->array;
 }
 
-void Script::describe(int64_t calls, const std::shared_ptr<const Stage>& base, Report& report) {
-  std::map<const DriverFunction*, int64_t> counts;
-  for (int64_t number = 0; number < calls; ++number) {
-    ++counts[entry(number).function];
+void Script::describe(const std::vector<Picoseconds>& times,
+                      const std::shared_ptr<const Stage>& base, Report& report) {
+  std::map<const DriverFunction*, std::pair<int64_t, Picoseconds>> totals;
+  for (const auto [number, time] : std::views::enumerate(times)) {
+    auto& [calls, all] = totals[entry(number).function];
+    ++calls;
+    all += time;
     report.hbm_peak = std::max(report.hbm_peak, entry(number).hbm_peak);
   }
   const auto steps = static_cast<double>(std::max<int64_t>(report.end.step, 1));
   std::vector<StageUse> uses;
+  std::vector<OpTotal> lookups;  // Their stages' times depend on the ids, so each counts as one op.
   double flops = 0;
   for (DriverFunction& function : functions_ | std::views::drop(1)) {
-    if (!counts.contains(&function)) continue;
+    const auto [calls, all] = totals[&function];
+    if (calls == 0) continue;
     const Stage& stage = *function.stage(base);
-    const auto count = static_cast<double>(counts[&function]);
-    report.functions.push_back(
-        {function.name, counts[&function], stage.healthy_step_time(), function.hbm_peak});
+    report.functions.push_back({function.name, calls, all / calls, function.hbm_peak});
     report.notices.append_range(stage.workload().notices);
-    uses.push_back({&stage, count / steps});
-    flops += stage.workload().flops * count;
+    flops += stage.workload().flops * static_cast<double>(calls);
+    if (function.tables) {
+      lookups.push_back({function.name, false, to_seconds(all) / steps});
+    } else {
+      uses.push_back({&stage, static_cast<double>(calls) / steps});
+    }
   }
-  report.ops = slowest_ops(uses);
+  report.ops = slowest_ops(uses, std::move(lookups));
   const double capacity =
       to_seconds(report.end.time) * job_.options().hardware.peak_flops() * report.topology.chips();
   if (capacity > 0) report.mfu = flops / capacity;

@@ -29,6 +29,7 @@ class Script final : public Calls {
 
   int64_t known() const override;
   Call call(int64_t number, const std::shared_ptr<const Stage>& base) override;
+  std::vector<IdCounts> count_ids(int64_t number) override;
   int64_t first_of(int64_t step) const override;
   // Their `parameter` is their place in the list, which is in the order of `arrays_before`.
   std::shared_ptr<const Holdings> holdings_before(int64_t number) const override;
@@ -47,10 +48,16 @@ class Script final : public Calls {
   std::vector<int64_t> arrays_before(int64_t number) const;
   // Throws BadInput unless the array is there after all calls so far.
   const StateArray& layout_of(int64_t array) const;
-  OrderLog& log() { return log_; }
+  std::shared_ptr<const std::string_view> data_of(int64_t number) const {
+    return log_.data_of(number);
+  }
+  // But for the ids, from which a new lead prices all calls again. For the lead's thread.
+  void forget_data_before(int64_t number);
 
-  // Fills in what depends on the functions, for the calls before that one. For the lead's thread.
-  void describe(int64_t calls, const std::shared_ptr<const Stage>& base, Report& report);
+  // Fills in what depends on the functions, for the calls that took those times. For the lead's
+  // thread.
+  void describe(const std::vector<Picoseconds>& times, const std::shared_ptr<const Stage>& base,
+                Report& report);
 
  private:
   struct Array {
@@ -62,6 +69,7 @@ class Script final : public Calls {
   void require_live(int64_t array) const;
   Entry checked(const v1::CallRequest& request);
   void enter(Entry entry);
+  IdCounts count_logged_ids(int64_t number, const DriverFunction& function) const;
 
   const Job& job_;
   OrderLog log_;
@@ -71,6 +79,8 @@ class Script final : public Calls {
   std::deque<Entry> entries_;
   std::deque<Array> arrays_{1};  // There is no array 0.
   std::vector<int64_t> step_starts_{0};
+  std::map<int64_t, IdCounts> counted_;  // By call, from its check until it is first made.
+  int64_t forgotten_ = 0;
   Bytes live_size_;  // On a chip.
 };
 

@@ -32,7 +32,7 @@ bool ScriptValues::save(const Moment& now) {
   if (!write(now, {script_.holdings_before(next_call_)->arrays(), handles()})) return false;
   // A job goes back further than its newest checkpoint only if that is damaged.
   if (const std::vector<int64_t> kept = folder().steps(); kept.size() > 1)
-    pod_.idle_during([&] { script_.log().forget_data_before(script_.first_of(kept.back())); });
+    pod_.idle_during([&] { script_.forget_data_before(script_.first_of(kept.back())); });
   return true;
 }
 
@@ -63,7 +63,7 @@ std::vector<Handle> ScriptValues::put_inputs(const Script::Entry& call) {
 
   std::vector<std::vector<Tensor>> shards(stage_->topology().chips());
   const auto cut = [&] {
-    const auto data = call.data_size.count > 0 ? script_.log().data_of(next_call_)
+    const auto data = call.data_size.count > 0 ? script_.data_of(next_call_)
                                                : std::make_shared<std::string_view>();
     check(std::ssize(*data) == call.data_size.count, "a call's data are logged whole");
     const auto* next = reinterpret_cast<const std::byte*>(data->data());
@@ -96,7 +96,8 @@ std::optional<double> ScriptValues::step(const Grant& grant, int64_t number,
   std::vector<Handle> made;
   for (const auto [shape, parameter] :
        std::views::zip(executable.results, executable.replaced_parameters)) {
-    results.push_back(parameter ? arguments[*parameter] : made.emplace_back(pod_.new_handle(shape)));
+    results.push_back(parameter ? arguments[*parameter]
+                                : made.emplace_back(pod_.new_handle(shape)));
   }
 
   // A call that is broken off leaves the arrays as they were, for a standby to copy.
@@ -127,6 +128,7 @@ std::optional<double> ScriptValues::step(const Grant& grant, int64_t number,
 
 Tensor ScriptValues::fetch(int64_t array) {
   const StateArray& layout = script_.layout_of(array);
+  if (layout.tables) throw BadInput("tables cannot be fetched whole; look up their rows");
   const int chips = stage_->topology().chips();
   const std::vector<ChipId> holders = layout.sources_among(whole_slice(chips)[0], chips);
   std::vector<Tensor> shards = pod_.get_from(arrays_.at(array), holders);

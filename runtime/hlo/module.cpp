@@ -1,9 +1,9 @@
 #include "runtime/hlo/module.h"
 
 #include <algorithm>
-#include <set>
 #include <array>
 #include <map>
+#include <set>
 
 #include "base/files.h"
 #include "base/text.h"

@@ -112,8 +112,7 @@ void ChipValues::free_all() {
 
 RunFacts ChipValues::finish(const LinkBytes& priced, const std::shared_ptr<const Routes>& routes) {
   RunFacts facts = facts_so_far(priced, everything());
-  if (const std::optional<Program>& checker = stage_->workload().check;
-      checker && has_stepped()) {
+  if (const std::optional<Program>& checker = stage_->workload().check; checker && has_stepped()) {
     // The check is no part of the job, but its traffic too must keep off dead links.
     const auto tables = std::make_shared<Tables>(Tables{routes});
     const std::vector<Handle> verdict = pod_.execute(pod_.load(*checker), results_, {{tables}});

@@ -41,10 +41,7 @@ std::string sum_order(const Stage& stage, const Pod& pod) {
 }  // namespace
 
 PodValues::PodValues(const Job& job, Pod& pod, fs::path folder)
-    : job_(job),
-      pod_(pod),
-      path_(std::move(folder)),
-      carried_(job.topology()) {
+    : job_(job), pod_(pod), path_(std::move(folder)), carried_(job.topology()) {
   facts_.relayed.resize(job.topology().chips());
   facts_.hosts = pod.hosts();
   facts_.instruction_set = pod.instruction_set();

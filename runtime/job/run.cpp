@@ -28,7 +28,7 @@ class Lead {
  public:
   // `course_link` is the job's `link`, except for a job of a series.
   Lead(const Job& job, const RunOptions& options, Pod& pod, JobLink& link, JobLink& course_link,
- Clock::time_point started)
+       Clock::time_point started)
       : job_(job),
         options_(options),
         pod_(pod),
@@ -38,7 +38,8 @@ class Lead {
         desk_(options.drivers_folder.empty()
                   ? nullptr
                   : std::make_unique<Desk>(job, pod, options.drivers_folder,
-                                           options.checkpoint_folder(), [this] { return report(); })),
+                                           options.checkpoint_folder(),
+                                           [this] { return report(); })),
         own_values_(desk_ ? nullptr
                           : std::make_unique<ChipValues>(job, pod, options.checkpoint_folder())),
         values_(desk_ ? static_cast<PodValues&>(desk_->values()) : *own_values_),
@@ -68,9 +69,10 @@ class Lead {
       if (turn == Turn::Queued && before != turn) log("the job has no chips, and waits for some");
       if (options_.is_submitted && gives_way(turn)) return false;
       if (turn < Turn::Idle || turn == Turn::Done) continue;
-      const Clock::time_point end =
-          turn == Turn::Idle && due > now ? std::min(due, now + kOrderInterval) : now + kOrderInterval;
-      desk_ && turn == Turn::Idle ? desk_->attend(end) : pod_.idle_until(end);
+      const Clock::time_point end = turn == Turn::Idle && due > now
+                                        ? std::min(due, now + kOrderInterval)
+                                        : now + kOrderInterval;
+      desk_&& turn == Turn::Idle ? desk_->attend(end) : pod_.idle_until(end);
     }
     return true;
   }
@@ -92,9 +94,8 @@ class Lead {
   Report report() {
     Report report = course_.report();
     if (desk_) {
-      pod_.idle_during([&] {
-        desk_->script().describe(course_.calls_done(), desk_->values().stage(), report);
-      });
+      pod_.idle_during(
+          [&] { desk_->script().describe(course_.call_times(), desk_->values().stage(), report); });
     }
     report.run = values_.finish(course_.bytes_computed(),
                                 course_.timeline().states().back().fabric->tables->routes);

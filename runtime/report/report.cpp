@@ -70,8 +70,9 @@ void add_breakdown(const Report& report, Rows& rows) {
   double all = 0;
   for (const OpTotal& op : report.ops) all += op.seconds;
   for (const auto [rank, op] : report.ops | std::views::take(kOpsShown) | std::views::enumerate) {
-    rows.add(rank == 0 ? "slowest ops" : "", fmt::format("{:4.1f}% {}{}", 100 * op.seconds / all,
-                                                         op.is_wait ? "waiting for " : "", op.label));
+    rows.add(rank == 0 ? "slowest ops" : "",
+             fmt::format("{:4.1f}% {}{}", 100 * op.seconds / all, op.is_wait ? "waiting for " : "",
+                         op.label));
   }
 }
 

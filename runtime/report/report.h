@@ -63,7 +63,7 @@ struct OpTotal {
 struct FunctionFacts {
   std::string name;
   int64_t calls = 0;
-  Picoseconds healthy_time;  // Of one.
+  Picoseconds healthy_time;  // The mean of those.
   Bytes hbm_peak;
 };
 

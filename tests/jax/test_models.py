@@ -1,9 +1,5 @@
 """Whole models, as users write them."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -95,17 +91,3 @@ def test_hbm_does_not_grow_with_the_trips_of_a_loop(podemu):
 
     assert peak(accumulate) < 4.5
     assert peak(decode, donate_argnums=0) < 1.5
-
-
-def test_the_gpt_example_learns_and_sends_what_the_built_in_one_does(podemu):
-    example = Path(__file__).parents[2] / "examples" / "jax" / "gpt.py"
-    subprocess.run([sys.executable, example, "--width", "64"], cwd=podemu.folder, check=True)
-    losses = [
-        podemu.results(f"gpt/job.yaml --processes 1 --steps {steps}")[1][-1] for steps in (1, 20)
-    ]
-    assert losses[0] > 5 and losses[1] < losses[0] - 0.5
-    ours, built_in = (
-        podemu.json(f"predict {job} --steps 1")
-        for job in ("gpt/job.yaml", "transformer --d-model 64")
-    )
-    assert ours["link_bytes_total"] == pytest.approx(built_in["link_bytes_total"], rel=0.1)

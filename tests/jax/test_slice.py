@@ -245,7 +245,10 @@ def layer(w, x):
 def test_predict_gives_the_time_of_a_run_and_names_its_ops():
     with Slice("2x2x2", quiet=True) as pod:
         mesh = pod.mesh((2, -1), ("data", "model"))
-        arguments = on(mesh, numbers((256, 512)), None, "model"), on(mesh, numbers((64, 256)), "data")
+        arguments = (
+            on(mesh, numbers((256, 512)), None, "model"),
+            on(mesh, numbers((64, 256)), "data"),
+        )
         shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding) for x in arguments]
         predicted = pod.predict(layer, *shapes)
         function = pod.jit(layer)
@@ -277,7 +280,9 @@ def test_a_mesh_lies_along_the_torus(podemu):
     with Slice("2x2x2") as pod:
         ring = [device.id for device in pod.mesh((8,), ("x",)).devices]
         assert sorted(ring) == list(range(8))
-        assert all((a ^ b).bit_count() == 1 for a, b in zip(ring, np.roll(ring, 1).tolist(), strict=True))
+        assert all(
+            (a ^ b).bit_count() == 1 for a, b in zip(ring, np.roll(ring, 1).tolist(), strict=True)
+        )
 
         def bytes_of_a_shift(mesh):
             shift = jax.shard_map(

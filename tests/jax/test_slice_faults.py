@@ -50,13 +50,18 @@ def train(between=lambda step: None, is_replicated=False, **options):
     with Slice("2x2x2", quiet=True, name="train", marks_steps=True, **options) as pod:
         mesh = pod.mesh((4, 2), ("data", "model"))
         placing = jax.tree.map(
-            lambda x: NamedSharding(mesh, P() if is_replicated or not x.shape else P("data", "model")),
+            lambda x: NamedSharding(
+                mesh, P() if is_replicated or not x.shape else P("data", "model")
+            ),
             jax.eval_shape(first_state),
         )
         rows = NamedSharding(mesh, P("data"))
         state = pod.jit(first_state, out_shardings=placing)()
         step = pod.jit(
-            train_step, in_shardings=(placing, rows), out_shardings=(placing, None), donate_argnums=0
+            train_step,
+            in_shardings=(placing, rows),
+            out_shardings=(placing, None),
+            donate_argnums=0,
         )
         evaluate = pod.jit(loss_of)
         losses = []
@@ -147,7 +152,9 @@ def test_a_killed_process(healthy, rank, step, every):
 def test_podctl_reaches_a_slice_that_waits_for_its_script(healthy, order, kind):
     def operate(number):
         if number == 6:
-            subprocess.run([BIN / "podctl", "--job", "train", *order.split()], check=True, timeout=30)
+            subprocess.run(
+                [BIN / "podctl", "--job", "train", *order.split()], check=True, timeout=30
+            )
 
     losses, report = train(operate, processes=2, checkpoint_every=4)
     assert losses == healthy[0]

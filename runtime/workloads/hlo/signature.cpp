@@ -58,8 +58,7 @@ std::string result_sharding(const Module& module) {
   for (const fs::directory_entry& entry : fs::directory_iterator(file.parent_path(), unreadable)) {
     const std::string other = entry.path().filename();
     if (other.starts_with(name.substr(0, name.find('.') + 1)) &&
-        other.ends_with("before_spmd-partitioning.txt"))
-    {
+        other.ends_with("before_spmd-partitioning.txt")) {
       const std::string sharding = of_root(Module::read(entry.path()));
       return sharding.empty() ? "{replicated}" : sharding;  // As the partitioner takes it.
     }
