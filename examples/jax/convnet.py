@@ -50,7 +50,7 @@ def train_step(state: Any, images: Any, labels: Any, key: Any) -> Any:
     return state.apply_gradients(grads=slopes), loss
 
 
-@jax.jit
+@jax.jit  # type: ignore[untyped-decorator]
 def accuracy(state: Any, images: Any, labels: Any) -> Any:
     return jnp.mean(state.apply_fn({"params": state.params}, images, False).argmax(-1) == labels)
 

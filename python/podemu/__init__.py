@@ -1,4 +1,4 @@
-"""Runs JAX programs on an emulated TPU v4 pod: real values, the time they would take, and faults."""
+"""Runs JAX programs on an emulated TPU v4 pod: with real values, their time, and faults."""
 
 from podemu._array import Array
 from podemu._command import BadInput, JobFailure

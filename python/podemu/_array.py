@@ -70,6 +70,9 @@ class _Base:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.values(), dtype, copy=copy)
 
+    def __bool__(self) -> bool:
+        return bool(np.asarray(self))
+
     def __float__(self) -> float:
         return float(np.asarray(self))
 

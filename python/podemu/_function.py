@@ -3,9 +3,8 @@
 import dataclasses
 import functools
 import hashlib
-import inspect
 import types
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import jax
@@ -14,9 +13,12 @@ from jax.extend import core
 from podemu import _private
 from podemu._array import Array
 from podemu._chips import Buffer, Program
+from podemu._command import BadInput
 from podemu._export import export, lower
+from podemu._loops import has_loop, in_pieces
 from podemu._prints import Prints, has_prints, hoist
 from podemu._session import Session
+from podemu._statics import Statics, join
 
 
 def placement(leaf: Any) -> Any:
@@ -29,35 +31,6 @@ def outline(leaf: Any) -> Any:
     return jax.ShapeDtypeStruct(
         aval.shape, aval.dtype, sharding=placement(leaf), weak_type=aval.weak_type
     )
-
-
-class _Statics:
-    """Which arguments are static. Like `jax.jit`, it infers names from positions and back."""
-
-    def __init__(self, function: Callable[..., Any], positions: Any, names: Any) -> None:
-        self._positions = set(_listed(positions, int))
-        self._names = set(_listed(names, str))
-        if (positions is None) == (names is None):
-            return
-        for position, parameter in enumerate(inspect.signature(function).parameters.values()):
-            is_static = position in self._positions or parameter.name in self._names
-            if is_static and parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
-                self._positions.add(position)
-                self._names.add(parameter.name)
-
-    def split(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> tuple[Any, Any]:
-        """The static ones by position or name, and the rest, with None in their places."""
-        positions = {p + len(arguments) if p < 0 else p for p in self._positions}
-        statics: dict[int | str, Any] = {p: x for p, x in enumerate(arguments) if p in positions}
-        statics |= {name: x for name, x in keywords.items() if name in self._names}
-        return statics, (
-            [None if p in statics else x for p, x in enumerate(arguments)],
-            {name: None if name in statics else x for name, x in keywords.items()},
-        )
-
-
-def _listed(given: Any, single: type) -> Iterable[Any]:
-    return () if given is None else (given,) if isinstance(given, single) else given
 
 
 @dataclasses.dataclass
@@ -81,28 +54,30 @@ class _Result:
             None if stored.dtype == aval.dtype else aval.dtype,
         )
 
-
-@dataclasses.dataclass
-class _Loaded:
-    program: Program
-    is_donated: Sequence[bool]
-    results: Sequence[_Result]
-    tree: Any
-    prints: Prints
+    def array(self, buffer: Buffer, session: Session) -> Any:
+        array = session.watched(Array(buffer, self.aval, self.sharding, self.committed))
+        return array if self.key_type is None else _private.as_keys(array, self.key_type)
 
 
 class Function:
-    """A function that runs on a slice. It also has the attributes of `jax.jit`'s, such as `lower`."""
+    """A function that runs on a slice. It has the attributes of `jax.jit`'s, such as `lower`."""
 
-    def __init__(self, session: Session, function: Callable[..., Any], options: dict[str, Any]):
+    def __init__(
+        self,
+        session: Session,
+        function: Callable[..., Any],
+        options: dict[str, Any],
+        piece_of: str | None = None,
+    ) -> None:
         self._session = session
         self._function = function
+        self._piece_of = piece_of
         self._options = {**options, "keep_unused": True}
         self._jitted = jax.jit(function, **self._options)
-        self._statics = _Statics(
+        self._statics = Statics(
             function, options.get("static_argnums"), options.get("static_argnames")
         )
-        self._loaded: dict[Any, _Loaded] = {}
+        self._runners: dict[Any, Callable[[Sequence[Any]], Any]] = {}
         self._programs: dict[Any, tuple[Program, Sequence[Any]]] = {}
         functools.update_wrapper(self, function, updated=())
 
@@ -124,38 +99,59 @@ class Function:
             *((place, type(value), value) for place, value in statics.items()),
             _private.trace_context(),
         )
-        loaded = self._loaded.get(key)
-        if loaded is None:
-            loaded = self._loaded[key] = self._load(statics, jax.tree.map(outline, dynamic))
-        buffers = self._session.call(
-            loaded.program, [_private.key_bits(leaf) for leaf in leaves], loaded.is_donated
-        )
-        results = [self._array(*it) for it in zip(buffers, loaded.results, strict=True)]
-        loaded.prints.make(results[loaded.tree.num_leaves :])
-        return loaded.tree.unflatten(results[: loaded.tree.num_leaves])
+        runner = self._runners.get(key)
+        if runner is None:
+            runner = self._runners[key] = self._runner(statics, jax.tree.map(outline, dynamic))
+        return runner(leaves)
 
-    def _array(self, buffer: Buffer, result: _Result) -> Any:
-        array = self._session.watched(Array(buffer, result.aval, result.sharding, result.committed))
-        return array if result.key_type is None else _private.as_keys(array, result.key_type)
-
-    def _load(self, statics: dict[int | str, Any], outlines: Any) -> _Loaded:
-        arguments = [statics.get(place, x) for place, x in enumerate(outlines[0])]
-        keywords = {name: statics.get(name, x) for name, x in outlines[1].items()}
+    def _runner(self, statics: dict[int | str, Any], outlines: Any) -> Callable[[Any], Any]:
+        arguments, keywords = join(statics, outlines)
         traced = self._jitted.trace(*arguments, **keywords)
+        try:
+            return self._as_one_call(traced, arguments, keywords)
+        except BadInput:
+            # If a loop was not the reason, one of the pieces will be refused for the same.
+            if not has_loop(traced.jaxpr):
+                raise
+
+        def whole(dynamic: Any) -> Any:
+            arguments, keywords = join(statics, dynamic)
+            return self._jitted(*arguments, **keywords)
+
+        return self._as_several_calls(traced, jax.make_jaxpr(whole)(outlines))
+
+    def _as_one_call(self, traced: Any, arguments: Any, keywords: Any) -> Callable[[Any], Any]:
         tree, prints = traced.out_tree, Prints()
         if has_prints(traced.jaxpr):
             code, prints = hoist(traced.jaxpr)
             traced = self._with_prints_as_results(code, tree).trace(*arguments, **keywords)
-
-        program, shardings = self._program(traced.fun_name, lower(traced))
+        program, shardings = self._program(self._piece_of or traced.fun_name, lower(traced))
         avals = traced.jaxpr.out_avals
-        return _Loaded(
-            program,
-            [info.donated for info in jax.tree.leaves(traced.args_info)],
-            [_Result.of(*it) for it in zip(avals, shardings or [None] * len(avals), strict=True)],
-            tree,
-            prints,
-        )
+        kinds = [
+            _Result.of(*it) for it in zip(avals, shardings or [None] * len(avals), strict=True)
+        ]
+        is_donated = [info.donated for info in jax.tree.leaves(traced.args_info)]
+        session, is_whole = self._session, self._piece_of is None
+
+        def run(leaves: Sequence[Any]) -> Any:
+            bits = [_private.key_bits(leaf) for leaf in leaves]
+            buffers = session.call(program, bits, is_donated, is_whole)
+            results = [kind.array(it, session) for kind, it in zip(kinds, buffers, strict=True)]
+            prints.make(results[tree.num_leaves :])
+            return tree.unflatten(results[: tree.num_leaves])
+
+        return run
+
+    def _as_several_calls(self, traced: Any, whole: Any) -> Callable[[Any], Any]:
+        session, name, tree = self._session, f"a piece of {traced.fun_name}", traced.out_tree
+        pieces = in_pieces(whole, lambda piece: Function(session, piece, {}, name))
+
+        def run(leaves: Sequence[Any]) -> Any:
+            results = pieces(*leaves)
+            session.call(Program(), [], [])
+            return tree.unflatten(results)
+
+        return run
 
     def _program(self, name: str, lowered: Any) -> tuple[Program, Sequence[Any]]:
         """Arguments from the host and from the chips often make two traces of one program."""

@@ -1,4 +1,4 @@
-"""Turns the operands of `jax.debug.print` and `callback` into results, and makes the calls later."""
+"""Turns the operands of `jax.debug.print` and `callback` into results, and calls them later."""
 
 import dataclasses
 from collections.abc import Sequence

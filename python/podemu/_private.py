@@ -40,6 +40,13 @@ def devices_of(lowered: Any) -> list[Any]:
     return list(lowered._lowering._device_list)
 
 
+def part_of(code: Any, taken: Any, equations: Any, given: Any) -> Any:
+    """Some of a closed jaxpr's equations, as one of their own."""
+    effects = core.join_effects(*(it.effects for it in equations))
+    names = code.jaxpr.debug_info._replace(arg_names=None, result_paths=None)
+    return core.ClosedJaxpr(core.Jaxpr((), taken, given, equations, effects, names), ())
+
+
 def key_bits(leaf: Any) -> Any:
     """The array inside one of random keys, and any other as it is."""
     return leaf._base_array if isinstance(leaf, KEYS) else leaf

@@ -37,13 +37,18 @@ class Session:
             return self.started
 
     def call(
-        self, program: Program, leaves: Sequence[Any], donated: Sequence[bool]
+        self,
+        program: Program,
+        leaves: Sequence[Any],
+        donated: Sequence[bool],
+        is_whole: bool = True,
     ) -> list[Buffer]:
+        """Only a whole function's call can be a step."""
         chips = self.chips()
         arguments = [
             self._argument(*how) for how in zip(leaves, program.parameters, donated, strict=True)
         ]
-        made = iter(chips.call(program, arguments, not self._marks_steps))
+        made = iter(chips.call(program, arguments, is_whole and not self._marks_steps))
         for leaf, argument, is_donated in zip(leaves, arguments, donated, strict=True):
             if isinstance(argument, Input) and argument.is_kept:
                 buffer = next(made)

@@ -54,7 +54,7 @@ def test_lookups_and_updates_agree_with_dense_tables(shape):
             parts = [matrix @ rows for matrix, rows in zip(matrices, expected, strict=True)]
             np.testing.assert_allclose(pooled, np.hstack(parts), atol=1e-6)
             for rows, matrix, part in zip(expected, matrices, parts, strict=True):
-                rows -= 0.1 * matrix.T @ part
+                rows[:] -= 0.1 * matrix.T @ part
         np.testing.assert_allclose(dense(embeddings)[0], expected[0], atol=1e-6)
         np.testing.assert_allclose(dense(embeddings)[1], expected[1], atol=1e-6)
         report = pod.report()

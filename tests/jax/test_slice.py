@@ -193,6 +193,39 @@ def test_prints(pod, mesh, capsys):
     assert capsys.readouterr().out == "start\nlargest 15\nrow 3\ntotal 0\nrow 1\ntotal 7\n"
 
 
+def solve(matrix, wanted, scale):
+    """Richardson's iteration, until it has converged, and then a loop within a loop."""
+
+    def trip(carried):
+        x, count, key = carried
+        return x + 0.5 * (wanted - matrix @ x), count + 1, jax.random.fold_in(key, count)
+
+    def halve(x):
+        return lax.while_loop(lambda y: abs(y).max() > 1, lambda y: y / 2, x * 5)
+
+    x, count, key = lax.while_loop(
+        lambda it: jnp.linalg.norm(matrix @ it[0] - wanted) > 1e-3,
+        trip,
+        (jnp.zeros_like(wanted), 0, jax.random.key(0)),
+    )
+    return lax.fori_loop(0, count // 4, lambda _, y: halve(y), x * scale), jax.random.bits(key)
+
+
+def test_loops_with_collectives_that_end_when_their_data_say(pod, mesh):
+    matrix = on(mesh, np.eye(16, dtype="float32") + W @ X / 100, "data", "model")
+    options = {
+        "static_argnums": 2,
+        "out_shardings": (NamedSharding(mesh, P("data")), NamedSharding(mesh, P())),
+    }
+    reports = []
+    for size in (1e-5, 0.1, 100):
+        agrees(pod, solve, matrix, X[0] * size, 3, **options)
+        reports.append(pod.report())
+    assert np.diff([it["steps"] for it in reports]).tolist() == [1, 1]
+    few_trips, many = np.diff([it["emulated_seconds"] for it in reports])
+    assert many > 1.5 * few_trips
+
+
 def test_a_refusal_leaves_the_slice_as_it_was(pod):
     kept = pod.jit(jnp.negative)(X)
     with pytest.raises(BadInput, match="fft"):
