@@ -96,8 +96,9 @@ void VectorKernel::run(Inputs inputs, Outputs outputs, Workers& workers) const {
   }
   thread_local HostBuffer scratch;
   auto* partials = reinterpret_cast<Lane*>(scratch.at_least(Bytes{sizeof(Lane)} * partial_lanes_));
+  const auto run_one = [&](int64_t task) { run_task(task, inputs, outputs, partials); };
   workers.parallel_for(tiling_.bands * tiling_.strips,
-                       [&](int64_t task) { run_task(task, inputs, outputs, partials); });
+                       std::ref(run_one));  // So as not to allocate.
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (outputs_[i].finish == Finish::Store) continue;
     finish_reduction(outputs_[i], partials + outputs_[i].partials, outputs[i]);

@@ -30,8 +30,11 @@ class ChipsService final : public v1::Chips::Service {
   grpc::Status Upload(Context, const v1::Piece* piece, v1::Done*) override {
     return unless_going([&] { handler_.upload(*piece); });
   }
-  grpc::Status Call(Context, const v1::CallRequest* request, v1::Done*) override {
-    return unless_going([&] { handler_.call(*request); });
+  grpc::Status Call(Context, const v1::CallRequest* request, v1::Receipt* reply) override {
+    return unless_going([&] { reply->set_has_room(handler_.call(*request)); });
+  }
+  grpc::Status AwaitRoom(Context, const v1::Done*, v1::Done*) override {
+    return unless_going([&] { handler_.await_room(); });
   }
   grpc::Status Wait(Context, const v1::Done*, v1::Done*) override {
     return unless_going([&] { handler_.wait(); });

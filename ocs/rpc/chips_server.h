@@ -24,7 +24,9 @@ class ChipsHandler {
 
   virtual v1::Layouts load(const v1::LoadRequest& request) = 0;
   virtual void upload(const v1::Piece& piece) = 0;
-  virtual void call(const v1::CallRequest& request) = 0;
+  // Says whether there is room for another.
+  virtual bool call(const v1::CallRequest& request) = 0;
+  virtual void await_room() = 0;
   virtual void wait() = 0;
   virtual std::vector<std::byte> fetch(int64_t array) = 0;
   virtual v1::Reports report() = 0;

@@ -48,9 +48,11 @@ class _Base:
 
     def on_host(self) -> Any:
         """A copy on JAX's own devices."""
-        if self._copy is None:
-            copy = jax.device_put(self.values(), self.sharding if self.committed else None)
-            self._copy = _private.as_weak(copy) if self.weak_type else copy
+        if self._copy is None or self._copy.is_deleted():
+            # It is kept, so it must not depend on the trace or the settings of the moment.
+            with jax.core.eval_context(), jax.enable_x64(True):
+                copy = jax.device_put(self.values(), self.sharding if self.committed else None)
+                self._copy = _private.as_weak(copy) if self.weak_type else copy
         return self._copy
 
     def block_until_ready(self) -> Any:
@@ -100,7 +102,7 @@ _OF_ANY_OBJECT = {"__class__", "__new__", "__del__", "__init_subclass__", "__sub
 _OF_ANY_OBJECT |= {"__getattribute__", "__setattr__", "__delattr__", "__sizeof__", "__dir__"}
 _OWN = {*vars(_Base), "aval", "_sharding", "_committed"}
 for _name, _member in inspect.getmembers_static(_private.HostArray):
-    _is_code = callable(_member) or inspect.isdatadescriptor(_member)
+    _is_code = callable(_member) or hasattr(_member, "__get__")
     if _is_code and _name not in _OWN | _OF_ANY_OBJECT:
         setattr(Array, _name, _forwarded(_name))
 _private.register_array(Array, _Base.on_host)

@@ -72,6 +72,7 @@ class Chips:
         self._functions = 0
         self._calls = 0
         self._arrays = 0
+        self._has_room = True
         self._unconfirmed: _Call | None = None
         self._unconfirmed_load: dict[str, Any] | None = None
 
@@ -80,6 +81,11 @@ class Chips:
             self._confirm()
             self._unconfirmed_load = {"name": name, "chips": chips, **source}
             return self._send_load(self._unconfirmed_load)
+
+    def await_room(self) -> None:
+        if not self._has_room:
+            self.ask("AwaitRoom")
+            self._has_room = True
 
     def call(
         self, program: Program, arguments: Sequence[Buffer | Input], ends_step: bool
@@ -135,7 +141,7 @@ class Chips:
                 piece = {"call": self._calls, "offset": offset, "data": data}
                 if len(data) == PIECE:
                     self.job.ask("Upload", **piece)
-            self.job.ask(
+            receipt = self.job.ask(
                 "Call",
                 last_piece=piece,
                 function=call.program.number,
@@ -147,6 +153,7 @@ class Chips:
             self._unconfirmed = None
             self.garbage.extend(call.frees)
             raise
+        self._has_room = receipt.has_room
         kept = itertools.compress(call.program.parameters, (n == KEPT_INPUT for n in numbers))
         layouts = [*kept, *call.program.results]
         first = self._arrays + 1

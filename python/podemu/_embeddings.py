@@ -14,6 +14,7 @@ from podemu._array import Array
 from podemu._chips import Buffer, Input, Program
 from podemu._command import BadInput
 from podemu._export import chips_of
+from podemu._interrupts import held_back
 from podemu._session import Session
 
 PADDING = -1
@@ -92,8 +93,9 @@ class Embeddings:
             raise BadInput(f"the gradient must be {self._pooled}, not {jax.typeof(gradient)}")
         scalars = [Input(np.asarray(x, np.float32)) for x in (float(rate), self._updates + 1)]
         arguments = [self._rows, *self._bags(ids, weights), gradient, *scalars]
-        self._rows = self._call("UPDATE", weights is not None, arguments)
-        self._updates += 1
+        with held_back():
+            self._rows = self._call("UPDATE", weights is not None, arguments)
+            self._updates += 1
 
     def _call(self, kind: str, is_weighted: bool, arguments: list[Any]) -> Buffer:
         if (kind, is_weighted) not in self._programs:
@@ -102,6 +104,7 @@ class Embeddings:
                 self._chips,
                 table_work={**self._request, "kind": kind, "is_weighted": is_weighted},
             )
+        self._session.chips().await_room()
         return self._session.call(
             self._programs[kind, is_weighted], arguments, [False] * len(arguments)
         )[0]

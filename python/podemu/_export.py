@@ -1,6 +1,7 @@
 """From a traced function to the HLO text of one chip's program."""
 
 import dataclasses
+import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -36,10 +37,24 @@ def lower(traced: Any) -> Any:
     return traced.lower(lowering_platforms=("cpu",))
 
 
+def partitions_of(lowered: Any) -> int:
+    return int(lowered.compiler_ir().operation.attributes["mhlo.num_partitions"].value)
+
+
+def mesh_axes_of(lowered: Any) -> dict[str, int]:
+    """Of the first mesh that it uses, if any."""
+    for op in lowered.compiler_ir().body.operations:
+        if op.operation.name == "sdy.mesh":
+            axes = re.findall(r'"([^"]*)"=(\d+)', str(op.attributes["mesh"]))
+            if axes:
+                return {name: int(size) for name, size in axes}
+    return {}
+
+
 def export(lowered: Any, within: Path, abstract_chips: Sequence[int] | None = None) -> Exported:
     """`abstract_chips` are for a function whose mesh has no devices."""
     folder = Path(tempfile.mkdtemp(dir=within))
-    devices = lowered.compiler_ir().operation.attributes["mhlo.num_partitions"].value
+    devices = partitions_of(lowered)
     if devices == 1:
         file = folder / "function.hlo"
         file.write_text(lowered.as_text("hlo", debug_info=True), "utf-8")
@@ -47,7 +62,9 @@ def export(lowered: Any, within: Path, abstract_chips: Sequence[int] | None = No
 
     stand_ins = None if abstract_chips is None else (jax.devices("cpu")[0],) * devices
     options = {**COMPILER_OPTIONS, "xla_dump_to": str(folder)}
-    compiled = lowered.compile(options, device_assignment=stand_ins)
+    # One that came from JAX's persistent cache would not be dumped.
+    with _private.without_storing_programs():
+        compiled = lowered.compile(options, device_assignment=stand_ins)
     files = list(folder.glob("*after_spmd-partitioning*"))
     if not files:
         raise JobFailure(

@@ -1,13 +1,17 @@
 """What `Slice.jit` gives."""
 
+import contextlib
+import contextvars
 import dataclasses
 import functools
 import hashlib
 import types
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import jax
+import numpy as np
 from jax.extend import core
 
 from podemu import _private
@@ -15,10 +19,29 @@ from podemu._array import Array
 from podemu._chips import Buffer, Program
 from podemu._command import BadInput
 from podemu._export import export, lower
+from podemu._interrupts import held_back
 from podemu._loops import has_loop, in_pieces
 from podemu._prints import Prints, has_prints, hoist
 from podemu._session import Session
 from podemu._statics import Statics, join
+
+ON_THE_HOST = (
+    "JAX is tracing a function of pod.jit for a transformation of its own, so it does not run on "
+    "the chips; put pod.jit outermost"
+)
+REFERENCES = (
+    "a `jax.Ref` from outside cannot go to the chips; pass its value, and return the new one"
+)
+_is_tracing_for_chips = contextvars.ContextVar("is_tracing_for_chips", default=False)
+
+
+@contextlib.contextmanager
+def tracing_for_chips() -> Iterator[None]:
+    before = _is_tracing_for_chips.set(True)
+    try:
+        yield
+    finally:
+        _is_tracing_for_chips.reset(before)
 
 
 def placement(leaf: Any) -> Any:
@@ -27,6 +50,8 @@ def placement(leaf: Any) -> Any:
 
 
 def outline(leaf: Any) -> Any:
+    if isinstance(leaf, jax.Ref):
+        raise BadInput(REFERENCES)
     aval = jax.typeof(leaf)
     return jax.ShapeDtypeStruct(
         aval.shape, aval.dtype, sharding=placement(leaf), weak_type=aval.weak_type
@@ -55,12 +80,27 @@ class _Result:
         )
 
     def array(self, buffer: Buffer, session: Session) -> Any:
+        if self.aval.dtype == jax.dtypes.float0:
+            return np.zeros(self.aval.shape, self.aval.dtype)
         array = session.watched(Array(buffer, self.aval, self.sharding, self.committed))
         return array if self.key_type is None else _private.as_keys(array, self.key_type)
 
 
+class _Standin:
+    """One of JAX's stages, with some methods replaced."""
+
+    def __init__(self, original: Any, **methods: Any) -> None:
+        vars(self).update(methods, _original=original)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_original"), name)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.call(*arguments, **keywords)
+
+
 class Function:
-    """A function that runs on a slice. It has the attributes of `jax.jit`'s, such as `lower`."""
+    """A function that runs on a slice. It has the attributes of `jax.jit`'s, such as `trace`."""
 
     def __init__(
         self,
@@ -89,6 +129,8 @@ class Function:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         if not _private.is_outside_traces():
+            if not _is_tracing_for_chips.get():
+                warnings.warn(ON_THE_HOST, stacklevel=2)
             return self._jitted(*arguments, **keywords)
         statics, dynamic = self._statics.split(arguments, keywords)
         leaves, tree = jax.tree.flatten(dynamic)
@@ -101,12 +143,32 @@ class Function:
         )
         runner = self._runners.get(key)
         if runner is None:
-            runner = self._runners[key] = self._runner(statics, jax.tree.map(outline, dynamic))
+            with tracing_for_chips():
+                runner = self._runners[key] = self._runner(statics, jax.tree.map(outline, dynamic))
         return runner(leaves)
+
+    def lower(self, *arguments: Any, **keywords: Any) -> Any:
+        """As JAX's, but what it compiles to runs on the slice."""
+        statics = self._statics.split(arguments, keywords)[0]
+        with tracing_for_chips():
+            lowered = self._jitted.lower(*arguments, **keywords)
+
+        def call(*dynamic: Any, **named: Any) -> Any:
+            given = list(dynamic)
+            for place in sorted(it for it in statics if isinstance(it, int)):
+                given.insert(place, statics[place])
+            return self(*given, **named, **{k: x for k, x in statics.items() if isinstance(k, str)})
+
+        def compile_for_chips(*options: Any, **named: Any) -> Any:
+            return _Standin(lowered.compile(*options, **named), call=call)
+
+        return _Standin(lowered, compile=compile_for_chips)
 
     def _runner(self, statics: dict[int | str, Any], outlines: Any) -> Callable[[Any], Any]:
         arguments, keywords = join(statics, outlines)
         traced = self._jitted.trace(*arguments, **keywords)
+        if _private.changes_references(traced.jaxpr):
+            raise BadInput(REFERENCES)
         try:
             return self._as_one_call(traced, arguments, keywords)
         except BadInput:
@@ -132,13 +194,16 @@ class Function:
         ]
         is_donated = [info.donated for info in jax.tree.leaves(traced.args_info)]
         session, is_whole = self._session, self._piece_of is None
+        guard = held_back if any(is_donated) else contextlib.nullcontext
 
         def run(leaves: Sequence[Any]) -> Any:
             bits = [_private.key_bits(leaf) for leaf in leaves]
-            buffers = session.call(program, bits, is_donated, is_whole)
-            results = [kind.array(it, session) for kind, it in zip(kinds, buffers, strict=True)]
-            prints.make(results[tree.num_leaves :])
-            return tree.unflatten(results[: tree.num_leaves])
+            session.chips().await_room()
+            with guard():
+                buffers = session.call(program, bits, is_donated, is_whole)
+                results = [kind.array(it, session) for kind, it in zip(kinds, buffers, strict=True)]
+                prints.make(results[tree.num_leaves :])
+                return tree.unflatten(results[: tree.num_leaves])
 
         return run
 

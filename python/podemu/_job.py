@@ -65,7 +65,8 @@ class Job:
             errors="replace",
             start_new_session=True,
         )
-        self._end = weakref.finalize(self, _end, self._process, lock, self.folder, os.getpid())
+        self._owner = os.getpid()
+        self._end = weakref.finalize(self, _end, self._process, lock, self.folder, self._owner)
         self._errors: collections.deque[str] = collections.deque(maxlen=50)
         self._relay = threading.Thread(
             target=_relay, args=(self._process.stderr, self._errors), daemon=True
@@ -129,6 +130,8 @@ class Job:
         """
         seconds = SECONDS_OF_FIRST_TRY
         while True:
+            if os.getpid() != self._owner:
+                raise JobFailure("a forked process cannot reach the chips; fetch the array first")
             if not self.is_open:
                 raise JobFailure("the slice is closed; make a new one")
             try:

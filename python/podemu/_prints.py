@@ -42,8 +42,12 @@ class Prints:
             return
         first = 0
         for part in self.parts:
-            part.make([np.asarray(value) for value in values[first : first + part.size]])
+            part.make([_fetched(value) for value in values[first : first + part.size]])
             first += part.size
+
+
+def _fetched(value: Any) -> Any:
+    return value if isinstance(value, _private.KEYS) else np.asarray(value)
 
 
 def has_prints(code: Any) -> bool:

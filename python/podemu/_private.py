@@ -1,9 +1,10 @@
 """All that this package uses of JAX's private API."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
-from jax._src import array, config, core, debugging, dtypes, sharding_impls
+from jax._src import array, config, core, debugging, dtypes, effects, sharding_impls
 from jax._src.interpreters import mlir, pxla
 from jax._src.lax import lax
 
@@ -36,15 +37,23 @@ def register_array(kind: type, on_host: Callable[[Any], Any]) -> None:
 
 
 def devices_of(lowered: Any) -> list[Any]:
-    """In the order of the program's partitions."""
-    return list(lowered._lowering._device_list)
+    """In the order of the program's partitions. None if its mesh is abstract."""
+    return list(lowered._lowering._device_list or [])
+
+
+def without_storing_programs() -> Any:
+    return config.persistent_cache_min_compile_time_secs(math.inf)
+
+
+def changes_references(code: Any) -> bool:
+    return any(isinstance(effect, effects.JaxprInputEffect) for effect in code.effects)
 
 
 def part_of(code: Any, taken: Any, equations: Any, given: Any) -> Any:
     """Some of a closed jaxpr's equations, as one of their own."""
-    effects = core.join_effects(*(it.effects for it in equations))
+    all_effects = core.join_effects(*(it.effects for it in equations))
     names = code.jaxpr.debug_info._replace(arg_names=None, result_paths=None)
-    return core.ClosedJaxpr(core.Jaxpr((), taken, given, equations, effects, names), ())
+    return core.ClosedJaxpr(core.Jaxpr((), taken, given, equations, all_effects, names), ())
 
 
 def key_bits(leaf: Any) -> Any:

@@ -1,5 +1,6 @@
 """Brings the arguments of calls to a slice's chips, which it starts when they are first needed."""
 
+import contextlib
 import threading
 import weakref
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ import numpy as np
 
 from podemu._array import Array
 from podemu._chips import Buffer, Chips, Input, Program
-from podemu._command import JobFailure
+from podemu._command import BadInput, JobFailure
 
 
 def _values(leaf: Any) -> Any:
@@ -63,7 +64,7 @@ class Session:
 
     def fetch_results(self) -> None:
         for result in list(self._results.values()):
-            if not result.is_deleted():
+            with contextlib.suppress(BadInput):  # It was donated.
                 result.values()
 
     def close(self) -> None:

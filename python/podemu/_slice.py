@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import math
 import os
 import tempfile
 from collections.abc import Callable, Sequence
@@ -11,14 +12,15 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-from jax.sharding import AbstractMesh, Mesh
+from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
+from podemu import _private
 from podemu._array import Array
 from podemu._chips import Program
-from podemu._command import BadInput, as_flags, output_of
+from podemu._command import BadInput, JobFailure, as_flags, output_of
 from podemu._embeddings import Embeddings, Table
-from podemu._export import export, lower
-from podemu._function import Function, outline
+from podemu._export import export, lower, mesh_axes_of, partitions_of
+from podemu._function import Function, outline, tracing_for_chips
 from podemu._session import Session
 
 # JAX gives each CPU device threads of its own, and cannot compile for 2,048.
@@ -46,6 +48,13 @@ def _ask_jax_for(devices: int) -> None:
             jax.config.update("jax_num_cpu_devices", devices)
 
 
+def _outline_on(mesh: AbstractMesh | None, leaf: Any) -> Any:
+    """With a mesh, an array that has no sharding is replicated on it."""
+    if mesh is not None and hasattr(leaf, "shape") and getattr(leaf, "sharding", None) is None:
+        return outline(leaf).update(sharding=NamedSharding(mesh, PartitionSpec()))
+    return outline(leaf) if isinstance(leaf, Array) else leaf
+
+
 class Slice:
     """Chips such as "4x4x4" or "v4-128", which start when something first runs on them.
 
@@ -64,7 +73,7 @@ class Slice:
         )
         self.chips: int = json.loads(self._predict("driven", "--json"))["chips"]
         self._session = Session(self._flags, marks_steps)
-        self._abstract_mesh: AbstractMesh | None = None
+        self._abstract_meshes: dict[Any, AbstractMesh] = {}
         self._last_report: Report | None = None
         _ask_jax_for(self.chips if self.chips <= MOST_DEVICES else DEVICES_BESIDE_A_LARGER_SLICE)
 
@@ -80,8 +89,9 @@ class Slice:
         devices = jax.devices("cpu")
         if len(devices) >= self.chips:
             return Mesh(np.array(devices)[chips].reshape(shape), tuple(names), **options)
-        self._abstract_mesh = AbstractMesh(shape, tuple(names), **options)
-        return self._abstract_mesh
+        mesh = AbstractMesh(shape, tuple(names), **options)
+        self._abstract_meshes[mesh.shape_tuple] = mesh
+        return mesh
 
     def jit(self, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         """Like `jax.jit`, for a function that runs on these chips."""
@@ -112,16 +122,21 @@ class Slice:
     def predict(self, function: Any, /, *arguments: Any, **keywords: Any) -> Report:
         """The report of one call, from the arguments' shapes and shardings alone."""
         jitted = function if hasattr(function, "trace") else jax.jit(function, keep_unused=True)
-        given = jax.tree.map(
-            lambda x: outline(x) if isinstance(x, Array) else x, (arguments, keywords)
-        )
-        meshes = [
-            getattr(getattr(x, "sharding", None), "mesh", None) for x in jax.tree.leaves(given)
-        ]
-        mesh = next((it for it in meshes if it is not None), self._abstract_mesh)
-        chips = self._chips_of(mesh.axis_sizes) if isinstance(mesh, AbstractMesh) else None
+
+        def lowered_on(mesh: AbstractMesh | None) -> Any:
+            given = jax.tree.map(functools.partial(_outline_on, mesh), (arguments, keywords))
+            with tracing_for_chips():
+                return lower(jitted.trace(*given[0], **given[1]))
+
+        lowered = lowered_on(None)
+        axes = mesh_axes_of(lowered)
+        # JAX counts the devices of an abstract mesh only if an argument or a result is on it.
+        if partitions_of(lowered) < math.prod(axes.values()):
+            lowered = lowered_on(self._abstract_meshes.get(tuple(axes.items())))
+        is_abstract = partitions_of(lowered) > len(_private.devices_of(lowered)) and axes
+        chips = self._chips_of(list(axes.values())) if is_abstract else None
         with tempfile.TemporaryDirectory(prefix="podemu-") as folder:
-            exported = export(lower(jitted.trace(*given[0], **given[1])), Path(folder), chips)
+            exported = export(lowered, Path(folder), chips)
             devices = as_flags({"devices": ",".join(map(str, exported.chips)) or None})
             as_json = Path(folder, "report.json")
             text = self._predict(str(exported.file), *devices, f"--json-file={as_json}")
@@ -149,9 +164,9 @@ class Slice:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
-        if kind is None:
+        # The script may still want to save its state, and its own error is the one to see.
+        with contextlib.suppress(*([] if kind is None else [JobFailure])):
             self.close()
-        self._session.close()
 
     def _predict(self, *arguments: str) -> str:
         return output_of("predict", *arguments, *self._flags, "--steps=1")

@@ -82,6 +82,24 @@ class NestedKernel : public Kernel {
   std::vector<std::shared_ptr<const Executable>> programs_;
 };
 
+// After each task the pool looks for messages, which takes longer than a tiny kernel does.
+class MostlyAlone final : public Workers {
+ public:
+  explicit MostlyAlone(Workers& pool) : pool_(pool) {}
+
+  int threads() const override { return pool_.threads(); }
+  void parallel_for(int64_t count, const std::function<void(int64_t)>& task) override {
+    constexpr int kTasksBetweenLooks = 16;
+    if (count == 1 && ++alone_ < kTasksBetweenLooks) return task(0);
+    alone_ = 0;
+    pool_.parallel_for(count, task);
+  }
+
+ private:
+  Workers& pool_;
+  int alone_ = 0;
+};
+
 class LoopKernel final : public NestedKernel {
  public:
   using NestedKernel::NestedKernel;
@@ -94,7 +112,7 @@ class LoopKernel final : public NestedKernel {
       parameters[i] = outputs[i];
     }
     const BoundProgram bound(body, parameters, {}, outputs.back(), inputs.back());
-    while (*outputs[0] != std::byte{0}) bound.run(workers);
+    for (MostlyAlone own(workers); *outputs[0] != std::byte{0};) bound.run(own);
   }
 
   bool can_overwrite(size_t input, size_t output) const override {

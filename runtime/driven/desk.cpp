@@ -74,15 +74,22 @@ v1::Layouts Desk::load(const v1::LoadRequest& request) {
   return layouts;
 }
 
-void Desk::call(const v1::CallRequest& request) {
+bool Desk::has_room() const {
   constexpr int64_t kMostAhead = 32;
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return is_closed_ || script_->known() - calls_done_ < kMostAhead; });
-  if (is_closed_) throw LeadIsGoing();
-  lock.unlock();
+  return script_->known() - calls_done_ < kMostAhead;
+}
+
+bool Desk::call(const v1::CallRequest& request) {
   script_->add(request);
-  lock.lock();
+  const std::lock_guard lock(mutex_);
   changed_.notify_all();
+  return has_room();
+}
+
+void Desk::await_room() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return is_closed_ || has_room(); });
+  if (is_closed_) throw LeadIsGoing();
 }
 
 std::vector<std::byte> Desk::fetch(int64_t array) {

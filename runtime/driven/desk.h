@@ -34,13 +34,15 @@ class Desk final : private ChipsHandler {
  private:
   v1::Layouts load(const v1::LoadRequest& request) override;
   void upload(const v1::Piece& piece) override { script_->upload(piece); }
-  void call(const v1::CallRequest& request) override;
+  bool call(const v1::CallRequest& request) override;
+  void await_room() override;
   void wait() override {
     on_lead([] {});
   }
   std::vector<std::byte> fetch(int64_t array) override;
   v1::Reports report() override;
 
+  bool has_room() const;
   void on_lead(std::function<void()> errand);
 
   Pod& pod_;

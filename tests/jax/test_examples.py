@@ -78,6 +78,19 @@ def test_the_package_finds_its_own_program(tmp_path):
     assert run(tmp_path, "-c", script, PODEMU_BIN="").stdout == "2\n"
 
 
+def test_the_persistent_cache_of_jax_does_no_harm(tmp_path):
+    script = """
+import podemu, jax, numpy
+pod = podemu.Slice("1x1x2", quiet=True, processes=1)
+x = jax.device_put(numpy.ones(4), jax.NamedSharding(pod.mesh((2,), ("x",)), jax.P("x")))
+print(jax.jit(jax.numpy.sum)(x), pod.jit(jax.numpy.sum)(x))
+"""
+    cache = {"JAX_COMPILATION_CACHE_DIR": "kept", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    for _ in range(2):
+        assert run(tmp_path, "-c", script, **cache).stdout == "4.0 4.0\n"
+    assert any((tmp_path / "kept").iterdir())
+
+
 def test_a_missing_library_is_named(tmp_path):
     program = (BIN / "podemu").read_bytes()
     (tmp_path / "podemu").write_bytes(program.replace(b"libdnnl.so", b"libgone.so"))

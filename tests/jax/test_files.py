@@ -125,3 +125,22 @@ def test_the_text_of_a_compiled_function_sorts_floats_by_their_bits(podemu):
     (podemu.folder / "sort.hlo").write_text(jax.jit(jnp.sort).lower(x).compile().as_text())
     _, found = podemu.results(f"sort.hlo {podemu.inputs([x])}")
     np.testing.assert_array_equal(found[0], np.sort(x))
+
+
+def test_devices_may_lie_on_any_chips(podemu):
+    rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), ("x",)), jax.P("x"))
+    x = numbers((8, 64))
+
+    def bytes_with(flags):
+        report = podemu.agrees(lambda x: jnp.roll(x, 1, 0), x, flags=flags, in_shardings=rows)
+        return report["link_bytes_total"]
+
+    assert bytes_with("--mesh x=8") < bytes_with("") <= bytes_with("--devices 0,7,1,6,2,5,3,4")
+    file = next(podemu.folder.glob("dump*/*after_spmd-partitioning*"))
+    for flags, words in [
+        ("--devices 0,1,2", "each once"),
+        ("--devices 0,0,1,2,3,4,5,6", "each once"),
+        ("--devices 0,x", "'x'"),
+        ("--mesh x=4", "product is 8"),
+    ]:
+        assert words in podemu.command(f"predict {file} {flags}", status=2).stderr

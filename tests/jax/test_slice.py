@@ -2,6 +2,8 @@
 
 import functools
 import pickle
+import signal
+import threading
 
 import jax
 import jax.numpy as jnp
@@ -157,6 +159,56 @@ def test_results_are_arrays_to_numpy_and_to_jax(pod, mesh):
     np.testing.assert_array_equal(pod.jit(lambda: y + 1)(), X * 2 + 1)
 
 
+def test_a_result_is_still_sound_after_traces_and_donations_on_the_host(pod):
+    weights = pod.jit(jnp.negative)(W)
+    pick = pod.jit(lambda rows: weights[rows].sum(1))
+    for count in (2, 3):
+        assert_agree(np.asarray(pick(np.arange(count))), -W[:count].sum(1), 9, "")
+    jax.jit(jnp.negative, donate_argnums=0)(weights)
+    np.testing.assert_array_equal(weights.T, -W.T)
+    assert len(weights.addressable_shards) == 1
+
+
+def test_wide_and_empty_types(pod):
+    with jax.enable_x64(True):
+        third = pod.jit(lambda x: x / 3)(np.float64(1))
+    assert third.item() == 1 / 3
+    slopes = pod.jit(jax.grad(jnp.multiply, (0, 1), allow_int=True))(1.0, 2)
+    assert (slopes[0], slopes[1].dtype) == (2, jax.dtypes.float0)
+
+
+def test_compiling_ahead_runs_on_the_chips_and_transforming_warns(pod):
+    power = pod.jit(lambda n, x, *, shift: x**n + shift, static_argnames=("n", "shift"))
+    result = power.lower(2, X, shift=1).compile()(X)
+    assert isinstance(result, Array)
+    assert_agree(np.asarray(result), X**2 + 1, 1, "")
+    with pytest.warns(UserWarning, match="outermost"):
+        jax.vmap(pod.jit(jnp.negative))(X)
+
+
+def test_references_from_outside_are_refused(pod):
+    total = jax.new_ref(jnp.zeros(3))
+
+    def add(to, x):
+        to[...] += x
+
+    for call in (lambda: pod.jit(add)(total, 1), lambda: pod.jit(lambda x: add(total, x))(1)):
+        with pytest.raises(BadInput, match="Ref"):
+            call()
+
+
+def test_ctrl_c_never_loses_a_donated_state(pod):
+    step = pod.jit(lambda state: [x + 1 for x in state], donate_argnums=0)
+    state = step([np.int32(0)] * 20)
+    for trial in range(10):
+        interrupt = [threading.get_ident(), signal.SIGINT]
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.01 + trial / 300, signal.pthread_kill, interrupt).start()
+            while True:
+                state = step(state)
+        assert len({int(x) for x in state}) == 1
+
+
 def test_functions_nest_and_are_methods(pod):
     class Model:
         @pod.jit(static_argnums=0)
@@ -247,9 +299,10 @@ def test_arrays_that_are_held_count_against_hbm_until_they_are_dropped():
 
 
 def test_results_and_the_report_outlive_the_slice():
-    with Slice("1x1x2", quiet=True) as pod:
+    with pytest.raises(ZeroDivisionError), Slice("1x1x2", quiet=True) as pod:
         double = pod.jit(lambda x: x * 2)
         y = double(X)
+        raise ZeroDivisionError
     np.testing.assert_array_equal(y, X * 2)
     assert pod.report()["steps"] == 1
     with pytest.raises(JobFailure, match="closed"):
@@ -307,6 +360,20 @@ def test_a_whole_pod_is_predicted_from_shapes():
     report = pod.predict(layer, shape((8192, 65536), None, "model"), shape((1 << 20, 8192), "data"))
     assert report["chips"] == 4096
     assert 0.2 < report["mfu"] < 1
+
+
+def test_each_function_is_predicted_on_its_own_abstract_mesh():
+    pod = Slice("4x4x8")
+    mesh = pod.mesh((4, 32), ("data", "model"))
+    total = jax.shard_map(
+        lambda x: lax.psum(x, "data"), mesh=mesh, in_specs=P("data"), out_specs=P()
+    )
+    x = jax.ShapeDtypeStruct((4, 1 << 20), jnp.float32)
+    placed = pod.jit(total, in_shardings=NamedSharding(mesh, P("data")))
+    before = pod.predict(placed, x)
+    pod.mesh((64, 2), ("data", "model"))
+    assert pod.predict(placed, x)["step_seconds"] == before["step_seconds"]
+    assert pod.predict(total, x)["link_bytes_total"] == before["link_bytes_total"] > 0
 
 
 def test_a_mesh_lies_along_the_torus(podemu):

@@ -161,6 +161,34 @@ def test_podctl_reaches_a_slice_that_waits_for_its_script(healthy, order, kind):
     assert [it["kind"] for it in report["recoveries"]] == [kind]
 
 
+@pytest.mark.parametrize(
+    ("fault", "recovery"),
+    [("link:0,0,0:+x", "reroute"), ("chip:1,1,0", "reconfigure"), ("chip:1,1,0", "standby")],
+)
+def test_a_live_fault_among_long_calls(fault, recovery):
+    def run(operate):
+        with Slice("2x2x2", quiet=True, name="long", processes=2, recovery=recovery) as pod:
+            mesh = pod.mesh((8,), ("x",))
+
+            def mix(x):
+                for _ in range(6):
+                    rows = jax.lax.with_sharding_constraint(x, NamedSharding(mesh, P("x")))
+                    x = jnp.sin(rows @ x)
+                return x
+
+            whole = NamedSharding(mesh, P())
+            step = pod.jit(mix, in_shardings=whole, out_shardings=whole, donate_argnums=0)
+            x = np.random.default_rng(0).standard_normal((768, 768), np.float32)
+            for _ in range(4):
+                x = step(x)
+            operate()
+            return np.asarray(step(x)).tobytes(), [it[0] for it in kinds(pod.report())]
+
+    order = [BIN / "podctl", "--job", "long", "fail", fault]
+    found = run(lambda: subprocess.run(order, check=True, timeout=30))
+    assert found == (run(lambda: None)[0], [recovery])
+
+
 def test_rewiring():
     with Slice("4x4x8", quiet=True, processes=2, rewires=["4x4x8-twisted@step=3"]) as pod:
         triple = pod.jit(lambda x: x * 3)

@@ -100,7 +100,8 @@ Values while_loop(const Site& site) {
   if (communicates)
     throw BadInput(
         "a loop with collectives needs a fixed number of trips; use scan, or fori_loop with "
-        "constant bounds. pod.jit also runs a while_loop that is in no scan, cond, vmap or shard_map");
+        "constant bounds. pod.jit also runs a while_loop that is in no scan, cond, vmap or "
+        "shard_map");
   if (!loop.trips) add_caveat(site, "loops as often as its data say, and is timed as one trip");
   return rolled(site, loop);
 }
