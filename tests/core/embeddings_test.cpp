@@ -356,8 +356,7 @@ TEST_CASE("misused tables and bags are refused with the cause") {
     ProgramBuilder builder(2);
     return complaint_of([&] { misuse(builder, small_lookup(builder, embeddings)); });
   };
-  CHECK(mentions(complaint([](ProgramBuilder&, const Lookup& it) { it.tables + 1; }),
-                 "no array"));
+  CHECK(mentions(complaint([](ProgramBuilder&, const Lookup& it) { it.tables + 1; }), "no array"));
   CHECK(mentions(
       complaint([](ProgramBuilder& builder, const Lookup& it) { builder.output(it.tables); }),
       "only for embedding ops"));

@@ -144,3 +144,25 @@ def test_devices_may_lie_on_any_chips(podemu):
         ("--mesh x=4", "product is 8"),
     ]:
         assert words in podemu.command(f"predict {file} {flags}", status=2).stderr
+
+
+def test_asynchronous_collectives(podemu):
+    (podemu.folder / "async.hlo").write_text("""HloModule async, replica_count=2
+add {
+  a = s32[] parameter(0)
+  b = s32[] parameter(1)
+  ROOT sum = s32[] add(a, b)
+}
+ENTRY main {
+  id = u32[] replica-id()
+  number = s32[] convert(id)
+  x = s32[1] broadcast(number), dimensions={}
+  p = (s32[1], s32[1], u32[], u32[]) collective-permute-start(x), source_target_pairs={{0,1},{1,0}}
+  swapped = s32[1] collective-permute-done(p)
+  g = (s32[1], s32[2]) all-gather-start(swapped), replica_groups={}, dimensions={0}
+  both = s32[2] all-gather-done(g)
+  r = s32[2] all-reduce-start(both), replica_groups={}, to_apply=add
+  ROOT twice = s32[2] all-reduce-done(r)
+}
+""")
+    assert podemu.results("async.hlo --processes 1")[1][0].tolist() == [2, 0]

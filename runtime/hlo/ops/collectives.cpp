@@ -117,33 +117,60 @@ Values own_number(const Site& site, int64_t count) {
   return {gather(table, builder.partition_id())};
 }
 
+Values all_reduce_of(const Site& site) {
+  return for_each_array(site, [&](const Value& x, const Groups& groups) {
+    return all_reduce(x, groups, reducer_of(site));
+  });
+}
+
+Values all_gather_of(const Site& site) {
+  return for_each_array(site, [&](const Value& x, const Groups& groups) {
+    return all_gather(x, groups, site.dimension());
+  });
+}
+
+Values reduce_scatter_of(const Site& site) {
+  return for_each_array(site, [&](const Value& x, const Groups& groups) {
+    return reduce_scatter(x, groups, site.dimension(), reducer_of(site));
+  });
+}
+
+// The asynchronous forms are done at their start, since our own passes place the waits. A start
+// gives its operands, its results, and scalars for the runtime.
+template <Rule kWhole>
+Values start_of(const Site& site) {
+  Values all = site.arrays();
+  all.append_range(kWhole(site));
+  while (all.size() < site.instruction.type.arrays.size())
+    all.push_back(site.builder().filled(site.shape(all.size()), 0));
+  return all;
+}
+
+Values done_of(const Site& site) {
+  const size_t results = site.instruction.type.arrays.size();
+  return site.arrays() | std::views::drop(results) | std::views::take(results) |
+         std::ranges::to<Values>();
+}
+
 }  // namespace
 
 Rules collective_rules() {
   return {
+      {"all-reduce", all_reduce_of},
+      {"all-reduce-start", all_reduce_of},
+      {"all-reduce-done", [](const Site& site) { return site.arrays(); }},
+      {"all-gather", all_gather_of},
+      {"all-gather-start", start_of<all_gather_of>},
+      {"all-gather-done", done_of},
+      {"reduce-scatter", reduce_scatter_of},
       {"all-to-all", all_to_all_of},
       {"collective-permute", permute_of},
+      {"collective-permute-start", start_of<permute_of>},
+      {"collective-permute-done", done_of},
       {"collective-broadcast", broadcast_of},
       {"partition-id",
        [](const Site& site) { return own_number(site, module_of(site).partitions); }},
-      {"replica-id", [](const Site& site) { return own_number(site, module_of(site).replicas); }},
-      {"all-reduce",
-       [](const Site& site) {
-         return for_each_array(site, [&](const Value& x, const Groups& groups) {
-           return all_reduce(x, groups, reducer_of(site));
-         });
-       }},
-      {"all-gather",
-       [](const Site& site) {
-         return for_each_array(site, [&](const Value& x, const Groups& groups) {
-           return all_gather(x, groups, site.dimension());
-         });
-       }},
-      {"reduce-scatter", [](const Site& site) {
-         return for_each_array(site, [&](const Value& x, const Groups& groups) {
-           return reduce_scatter(x, groups, site.dimension(), reducer_of(site));
-         });
-       }}};
+      {"replica-id", [](const Site& site) { return own_number(site, module_of(site).replicas); }}};
 }
 
 }  // namespace podemu::hlo
