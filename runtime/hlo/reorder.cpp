@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 #include <queue>
 #include <ranges>
 
@@ -18,6 +19,10 @@ bool is_view(const Node& node) {
             op::Barrier>(node);
 }
 
+bool is_update(const Node& node) {
+  return is<op::DynamicUpdateSlice, op::ScatterAdd, op::ScatterBoxes>(node);
+}
+
 // Nodes keep their order, with two exceptions. What follows from no product or barrier, such as a
 // gathered weight, waits until it is needed. The rest go as soon as their operands are there, if
 // that leads to one of those being freed, and they would not wait for a collective.
@@ -29,6 +34,7 @@ class Reorderer {
       State& state = states_[index];
       state.array = is_view(node) ? states_[node.operands[0]].array : static_cast<int>(index);
       state.is_eager = is<op::Dot, op::Barrier>(node);
+      if (!is_view(node)) note_reads_of_updated_arrays(static_cast<int>(index));
       for (const int operand : node.operands) {
         if (!states_[operand].is_eager) continue;
         state.is_eager = true;
@@ -67,15 +73,45 @@ class Reorderer {
     std::vector<int> readers;
     int reads_left = 0;  // Of its array, and the products among them.
     std::vector<int> products;
+    std::optional<int> update;  // The first of its array.
+    std::vector<int> follows;   // Besides its operands.
   };
+
+  // An update works in place only after all else has read the old array.
+  void note_reads_of_updated_arrays(int index) {
+    const Node& node = nodes_[index];
+    for (const int operand : node.operands) {
+      const std::optional<int> update = states_[states_[operand].array].update;
+      if (update && needs_no_update_from(index, *update)) states_[*update].follows.push_back(index);
+    }
+    if (!is_update(node)) return;
+    std::optional<int>& first = states_[states_[node.operands[0]].array].update;
+    first = first.value_or(index);
+  }
+
+  // So that moving it ahead makes no cycle. It gives up on a long way.
+  bool needs_no_update_from(int index, int first) const {
+    constexpr int kMostVisits = 64;
+    std::vector<int> open{index};
+    for (int visits = 0; !open.empty(); ++visits) {
+      const Node& node = nodes_[open.back()];
+      open.pop_back();
+      if (is_update(node) || visits == kMostVisits) return false;
+      std::ranges::copy_if(node.operands, std::back_inserter(open),
+                           [&](int operand) { return operand >= first; });
+    }
+    return true;
+  }
 
   void place_with_operands(int index) {
     for (std::vector<int> open{index}; !open.empty();) {
-      const std::vector<int>& operands = nodes_[open.back()].operands;
       const size_t waiting = open.size();
-      if (renamed_[open.back()] < 0)
-        std::ranges::copy_if(std::views::reverse(operands), std::back_inserter(open),
-                             [&](int operand) { return renamed_[operand] < 0; });
+      if (const int node = open.back(); renamed_[node] < 0) {
+        for (const std::vector<int>& earlier : {states_[node].follows, nodes_[node].operands}) {
+          std::ranges::copy_if(std::views::reverse(earlier), std::back_inserter(open),
+                               [&](int it) { return renamed_[it] < 0; });
+        }
+      }
       if (open.size() > waiting) continue;
       // The other results of an op follow it at once.
       int next = open.back();

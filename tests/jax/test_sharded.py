@@ -194,7 +194,6 @@ def test_a_second_step_takes_the_state_and_nothing_else(podemu):
     _, file = podemu.export(step, *arguments, donate_argnums=(0, 1))
     assert podemu.results(f"{file} {podemu.inputs(arguments)} --steps 3")[1][1] == 3
 
-    placing = {"in_shardings": on(P()), "out_shardings": (on(P()), on(P()), on(P("a")))}
-    _, file = podemu.export(step, *arguments, donate_argnums=(0, 1), **placing)
+    _, file = podemu.export(lambda *state: step(*state)[::-1], *arguments, donate_argnums=(0, 1))
     podemu.command(f"predict {file}")
     assert "out_shardings" in podemu.command(f"predict {file} --steps 2", status=2).stderr
