@@ -1,5 +1,7 @@
 #include "runtime/driven/desk.h"
 
+#include <algorithm>
+
 #include "base/errors.h"
 #include "chips.pb.h"
 #include "runtime/program/builder.h"
@@ -37,19 +39,20 @@ void Desk::note_progress(int64_t calls_done) {
   if (std::exchange(calls_done_, calls_done) != calls_done) changed_.notify_all();
 }
 
-void Desk::attend(std::chrono::steady_clock::time_point end) {
+void Desk::attend(std::chrono::steady_clock::time_point due,
+                  std::chrono::steady_clock::time_point end) {
   std::unique_lock lock(mutex_);
   const auto has_calls = [&] { return script_->known() > calls_done_; };
-  if (has_calls()) {  // They wait for the job's pace.
+  if (has_calls()) {
     lock.unlock();
-    return pod_.idle_until(end);
+    return pod_.idle_until(std::min(due, end));
   }
   changed_.wait_until(lock, end, [&] { return has_calls() || !errands_.empty(); });
-  std::deque<std::packaged_task<void()>> due;
-  if (!has_calls()) due.swap(errands_);
+  std::deque<std::packaged_task<void()>> taken;
+  if (!has_calls()) taken.swap(errands_);
   lock.unlock();
   pod_.idle_until(std::chrono::steady_clock::now());
-  for (std::packaged_task<void()>& errand : due) errand();
+  for (std::packaged_task<void()>& errand : taken) errand();
 }
 
 void Desk::on_lead(std::function<void()> errand) {

@@ -28,8 +28,9 @@ class Desk final : private ChipsHandler {
   // The rest is for the lead's thread.
   bool has_lost_driver() const;
   void note_progress(int64_t calls_done);
-  // For a job that is idle and whole. It does the errands, and returns when there is more to do.
-  void attend(std::chrono::steady_clock::time_point end);
+  // For a job that is idle and whole. It does the errands, and returns by `end`, or when a call
+  // can be made, which none can before `due`.
+  void attend(std::chrono::steady_clock::time_point due, std::chrono::steady_clock::time_point end);
 
  private:
   v1::Layouts load(const v1::LoadRequest& request) override;

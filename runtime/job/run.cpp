@@ -68,11 +68,12 @@ class Lead {
       if (turn == Turn::Waiting) wait_for_repair(before != turn);
       if (turn == Turn::Queued && before != turn) log("the job has no chips, and waits for some");
       if (options_.is_submitted && gives_way(turn)) return false;
-      if (turn < Turn::Idle || turn == Turn::Done) continue;
-      const Clock::time_point end = turn == Turn::Idle && due > now
-                                        ? std::min(due, now + kOrderInterval)
-                                        : now + kOrderInterval;
-      desk_&& turn == Turn::Idle ? desk_->attend(end) : pod_.idle_until(end);
+      const Clock::time_point end = now + kOrderInterval;
+      if (turn == Turn::Idle && desk_) {
+        desk_->attend(due, end);
+      } else if (turn >= Turn::Idle && turn != Turn::Done) {
+        pod_.idle_until(turn == Turn::Idle ? std::min(due, end) : end);
+      }
     }
     return true;
   }
