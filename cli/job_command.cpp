@@ -141,8 +141,7 @@ JobOptions JobCommand::job_options(const Topology& topology) const {
   if (workload_.is_driven() && (!checkpoint_dir_.empty() || !export_drill_.empty()))
     throw BadInput(
         "a job from Python ends with its script, so it takes no --checkpoint-dir or "
-        "--export-drill; "
-        "save its arrays there");
+        "--export-drill; save its arrays there");
   if (!workload_.is_range()) return options;
   if (!options.steps)
     throw BadInput(

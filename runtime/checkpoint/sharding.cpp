@@ -7,12 +7,12 @@
 
 namespace podemu {
 
-Dims StateArray::whole() const {
+Shape StateArray::whole() const {
   Dims dims = shard.dims;
   for (size_t i = 0; i < sharding.splits.size(); ++i) {
     if (sharding.splits[i]) dims[i] *= sharding.splits[i]->blocks;
   }
-  return dims;
+  return {shard.type, dims};
 }
 
 Dims StateArray::origin(ChipId chip) const {
@@ -45,13 +45,12 @@ std::vector<ChipId> StateArray::sources_among(std::vector<ChipId> some, int chip
 Tensor StateArray::cut(const std::byte* whole, ChipId chip) const {
   Tensor part{shard, std::vector<std::byte>(shard.bytes().count)};
   Workers caller;
-  Runs::window({shard.type, this->whole()}, origin(chip), shard.dims)
-      .read(part.data.data(), whole, caller);
+  Runs::window(this->whole(), origin(chip), shard.dims).read(part.data.data(), whole, caller);
   return part;
 }
 
 Tensor StateArray::join(const std::vector<ChipId>& chips, const std::vector<Tensor>& shards) const {
-  Tensor all{{shard.type, whole()}};
+  Tensor all{whole()};
   all.data.resize(all.shape.bytes().count);
   Workers caller;
   for (const auto [chip, part] : std::views::zip(chips, shards))

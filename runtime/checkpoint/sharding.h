@@ -35,7 +35,7 @@ struct StateArray {
   Sharding sharding;
   std::optional<EmbeddingSpec> tables;  // If it is those, it is saved row by row.
 
-  Dims whole() const;
+  Shape whole() const;
   Dims origin(ChipId chip) const;
   // For each chip, the first that has the same blocks and is not `lost`, if any is.
   std::vector<std::optional<ChipId>> sources(int chips, const std::vector<ChipId>& lost = {}) const;

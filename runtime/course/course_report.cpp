@@ -60,9 +60,7 @@ Report Course::report() const {
   }
   if (workload.payload) report.collective = collective_facts(*stage_, timeline_, *workload.payload);
   if (embeddings_.has_steps()) report.embeddings = embeddings_;
-  const double capacity = to_seconds(report.mean_step_time()) * options_.hardware.peak_flops() *
-                          stage_->topology().chips();
-  if (capacity > 0) report.mfu = workload.flops / capacity;
+  report.set_mfu(workload.flops, report.mean_step_time(), options_.hardware);
   report.hbm_peak = total_size(stage_->step().hbm_at_peak());
   for (const Entry& entry : journal_.entries()) {
     if (entry.has_fired() || entry.kind >= Entry::Kind::Hold) continue;

@@ -12,8 +12,8 @@ namespace {
 StateSize size_of(const std::vector<StateArray>& arrays, int chips) {
   StateSize size{.chips = chips};
   for (const StateArray& array : arrays) {
-    size.whole += array.tables ? TableLayout(*array.tables, chips).whole_size()
-                               : Shape{array.shard.type, array.whole()}.bytes();
+    size.whole +=
+        array.tables ? TableLayout(*array.tables, chips).whole_size() : array.whole().bytes();
     size.on_a_chip += array.shard.bytes();
   }
   return size;

@@ -21,16 +21,16 @@ std::string label_of(const Step& step) {
 void add_times(const StageUse& use, Totals& totals) {
   const std::vector<Step>& steps = use.stage->step().steps;
   StepPricer& pricer = use.stage->pricer();
-  const std::vector<StepPricer::Span> spans = pricer.steady_spans(*pricer.fabric({}));
+  const std::vector<Picoseconds> ends = pricer.steady_ends(*pricer.fabric({}));
   Picoseconds core;
   const auto charge = [&](int step) {
-    if (spans[step].end <= core) return;
+    if (ends[step] <= core) return;
     totals[{label_of(steps[step]), steps[step].frees_tensor_cores()}] +=
-        to_seconds(spans[step].end - core) * use.calls;
-    core = spans[step].end;
+        to_seconds(ends[step] - core) * use.calls;
+    core = ends[step];
   };
   const auto await = [&](std::vector<int> awaited) {
-    std::ranges::sort(awaited, {}, [&](int step) { return spans[step].end; });
+    std::ranges::sort(awaited, {}, [&](int step) { return ends[step]; });
     std::ranges::for_each(awaited, charge);
   };
   const auto all = std::views::iota(0, static_cast<int>(steps.size()));

@@ -112,26 +112,23 @@ void StepPricer::price_schedule(PricedFabric& fabric, int number) const {
 }
 
 Picoseconds StepPricer::steady_step_time(const PricedFabric& fabric, double pace) const {
-  Picoseconds end;
-  for (const Span& span : steady_spans(fabric, pace)) end = std::max(end, span.end);
-  return end;
+  return std::ranges::fold_left(steady_ends(fabric, pace), Picoseconds{}, std::ranges::max);
 }
 
-std::vector<StepPricer::Span> StepPricer::steady_spans(const PricedFabric& fabric,
-                                                       double pace) const {
+std::vector<Picoseconds> StepPricer::steady_ends(const PricedFabric& fabric, double pace) const {
   LinkQueues queues(topology_);
-  std::vector<Span> spans;
+  std::vector<Picoseconds> ends;
   const auto compute = [&](Picoseconds work, Picoseconds ready) {
-    return spans.emplace_back(ready, ready + slowed(work, pace)).end;
+    return ends.emplace_back(ready + slowed(work, pace));
   };
   const auto communicate = [&](int step, Picoseconds ready) {
     const int number = executable_.steps[step].schedule_number;
     const Picoseconds start = queues.start(fabric.claims[number], ready);
     queues.book(fabric.claims[number], ready);
-    return spans.emplace_back(ready, start + fabric.prices[number].time()).end;
+    return ends.emplace_back(start + fabric.prices[number].time());
   };
   end_of_step(*fabric.load, {}, compute, communicate);
-  return spans;
+  return ends;
 }
 
 Picoseconds StepPricer::compute_time() const {

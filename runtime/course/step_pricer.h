@@ -58,14 +58,10 @@ class StepPricer {
   };
   StepEnd end_of_step(const StepLoad& load, Picoseconds start, const Compute& compute,
                       const Communicate& communicate) const;
-  struct Span {
-    Picoseconds ready;
-    Picoseconds end;
-  };
   // While nothing changes. `pace` is the share of its speed that the slowest chip has.
   Picoseconds steady_step_time(const PricedFabric& fabric, double pace = 1) const;
-  // In such a step, when each of the program's steps is ready, and ends.
-  std::vector<Span> steady_spans(const PricedFabric& fabric, double pace = 1) const;
+  // In such a step, when each of the program's steps ends.
+  std::vector<Picoseconds> steady_ends(const PricedFabric& fabric, double pace = 1) const;
   Picoseconds compute_time() const;
 
  private:

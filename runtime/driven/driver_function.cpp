@@ -51,9 +51,9 @@ void DriverFunction::read_hlo(const std::string& file, std::vector<ChipId> chips
   hlo::Module module = hlo::Module::read(file);
   hlo::require_chips(module, topology.chips());
   module.place_devices(std::move(chips));
-  workload_ = hlo_workload(topology, module, {}, 0);
-
   const Signature signature(module);
+  workload_ = hlo_workload(topology, module, signature, {}, 0);
+
   const auto layout_of = [&](const Signature::Array& array) {
     if (array.sharding) return layouts.find(array.placed());
     throw BadInput("XLA does not say how the chips share {}; give jit its sharding", array.label);

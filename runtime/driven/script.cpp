@@ -101,7 +101,7 @@ Script::Entry Script::checked(const v1::CallRequest& request) {
     if (array == v1::CallRequest::KEPT_INPUT && takes_over)
       throw BadInput("an input of {} cannot be both donated and kept", function.name);
     if (array == v1::CallRequest::INPUT || array == v1::CallRequest::KEPT_INPUT) {
-      entry.data_size += Shape{layout->array.shard.type, layout->array.whole()}.bytes();
+      entry.data_size += layout->array.whole().bytes();
       continue;
     }
     require_live(array);
@@ -238,9 +238,7 @@ void Script::describe(const std::vector<Picoseconds>& times,
     }
   }
   report.ops = slowest_ops(uses, std::move(lookups));
-  const double capacity =
-      to_seconds(report.end.time) * job_.options().hardware.peak_flops() * report.topology.chips();
-  if (capacity > 0) report.mfu = flops / capacity;
+  report.set_mfu(flops, report.end.time, job_.options().hardware);
 }
 
 }  // namespace podemu

@@ -70,7 +70,7 @@ std::vector<Handle> ScriptValues::put_inputs(const Script::Entry& call) {
     for (const StateArray* layout : layouts) {
       for (ChipId chip; chip.value < std::ssize(shards); ++chip.value)
         shards[chip.value].push_back(layout->cut(next, chip));
-      next += Shape{layout->shard.type, layout->whole()}.bytes().count;
+      next += layout->whole().bytes().count;
     }
   };
   try {

@@ -1,12 +1,12 @@
 #include "runtime/driven/table_work.h"
 
-#include <algorithm>
 #include <ranges>
 
 #include "base/errors.h"
 #include "chip/passing_threads.h"
 #include "chips.pb.h"
 #include "runtime/course/holdings.h"
+#include "runtime/hlo/module.h"
 #include "runtime/program/embeddings.h"
 
 namespace podemu {
@@ -27,12 +27,9 @@ EmbeddingSpec spec_of(const v1::TableWork& request) {
 }
 
 std::shared_ptr<const Split> split_by_device(const std::vector<ChipId>& chips) {
-  const auto devices = std::views::iota(0, static_cast<int>(chips.size()));
-  if (!std::ranges::is_permutation(chips, devices, {}, &ChipId::value))
-    throw BadInput("the mesh of embedding tables must have each chip once");
-  auto split = std::make_shared<Split>(Split{std::ssize(chips), Dims(chips.size())});
-  for (const int device : devices) split->of_chip[chips[device].value] = device;
-  return split;
+  const std::optional<Dims> devices = hlo::devices_by_chip(chips);
+  if (!devices) throw BadInput("the mesh of embedding tables must have each chip once");
+  return std::make_shared<Split>(Split{std::ssize(chips), *devices});
 }
 
 }  // namespace

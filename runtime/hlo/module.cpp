@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <set>
+#include <ranges>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -247,11 +247,19 @@ Module Module::parse(std::string text, std::string file) {
   return module;
 }
 
+std::optional<Dims> devices_by_chip(const std::vector<ChipId>& device_chips) {
+  Dims devices(device_chips.size(), -1);
+  for (const auto [device, chip] : std::views::enumerate(device_chips)) {
+    if (chip.value < 0 || chip.value >= std::ssize(devices) || devices[chip.value] >= 0)
+      return std::nullopt;
+    devices[chip.value] = device;
+  }
+  return devices;
+}
+
 void Module::place_devices(std::vector<ChipId> places) {
   if (chips() == 1) return;  // Every chip runs a copy.
-  const std::set<ChipId> distinct(places.begin(), places.end());
-  if (std::ssize(places) != chips() || distinct.size() != places.size() ||
-      distinct.begin()->value != 0 || distinct.rbegin()->value != chips() - 1) {
+  if (std::ssize(places) != chips() || !devices_by_chip(places)) {
     throw BadInput("{} is for {} devices, which must be the chips from 0 to {}, each once", file,
                    chips(), chips() - 1);
   }

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -55,6 +56,10 @@ struct Computation {
 class PlacedError : public BadInput {
   using BadInput::BadInput;
 };
+
+// For each chip the device on it, given the chip of each device. None unless they are the chips
+// from 0 up, each once.
+std::optional<Dims> devices_by_chip(const std::vector<ChipId>& device_chips);
 
 struct Module {
   std::string file;

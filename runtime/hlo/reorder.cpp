@@ -2,6 +2,7 @@
 #include <optional>
 #include <queue>
 #include <ranges>
+#include <span>
 
 #include "runtime/compile/passes.h"
 #include "runtime/hlo/optimize.h"
@@ -23,9 +24,10 @@ bool is_update(const Node& node) {
   return is<op::DynamicUpdateSlice, op::ScatterAdd, op::ScatterBoxes>(node);
 }
 
-// Nodes keep their order, with two exceptions. What follows from no product or barrier, such as a
-// gathered weight, waits until it is needed. The rest go as soon as their operands are there, if
-// that leads to one of those being freed, and they would not wait for a collective.
+// Nodes keep their order, with three exceptions. An update waits for other readers of its array.
+// What follows from no product or barrier, such as a gathered weight, waits until it is needed. The
+// rest go as soon as their operands are there, if that leads to one of those being freed, and they
+// would not wait for a collective.
 class Reorderer {
  public:
   explicit Reorderer(const Program& program)
@@ -107,7 +109,8 @@ class Reorderer {
     for (std::vector<int> open{index}; !open.empty();) {
       const size_t waiting = open.size();
       if (const int node = open.back(); renamed_[node] < 0) {
-        for (const std::vector<int>& earlier : {states_[node].follows, nodes_[node].operands}) {
+        for (const std::span<const int> earlier : {std::span<const int>(states_[node].follows),
+                                                   std::span<const int>(nodes_[node].operands)}) {
           std::ranges::copy_if(std::views::reverse(earlier), std::back_inserter(open),
                                [&](int it) { return renamed_[it] < 0; });
         }

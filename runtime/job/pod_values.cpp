@@ -19,7 +19,7 @@ std::map<std::string, Shape> whole_shapes(const std::vector<StateArray>& arrays)
     if (array.tables) {
       shapes.merge(table_shapes(*array.tables));
     } else {
-      shapes[array.sharding.name] = {array.shard.type, array.whole()};
+      shapes[array.sharding.name] = array.whole();
     }
   }
   return shapes;

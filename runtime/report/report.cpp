@@ -103,6 +103,11 @@ int64_t Report::lost_steps() const {
   return steps;
 }
 
+void Report::set_mfu(double flops, Picoseconds time, const Hardware& hardware) {
+  const double capacity = to_seconds(time) * hardware.peak_flops() * topology.chips();
+  if (capacity > 0) mfu = flops / capacity;
+}
+
 std::string to_text(const Report& report) {
   Rows rows{headline(report) + "\n"};
   if (!report.summary.empty()) rows.add("work", report.summary);

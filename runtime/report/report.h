@@ -98,6 +98,8 @@ struct Report {
     return end.time.count > 0 ? to_seconds(spent.useful) / to_seconds(end.time) : 1;
   }
   int64_t lost_steps() const;
+  // For that work of the whole slice, in that time.
+  void set_mfu(double flops, Picoseconds time, const Hardware& hardware);
 };
 
 std::string to_text(const Report& report);

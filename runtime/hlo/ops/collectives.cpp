@@ -110,10 +110,9 @@ Values own_number(const Site& site, int64_t count) {
   if (count == 1) return {builder.scalar(DType::U32, 0)};
   const std::vector<ChipId>& chips = module_of(site).device_chips;
   if (std::ranges::is_sorted(chips)) return {builder.partition_id()};
-  std::vector<double> devices(chips.size());
-  for (const auto [device, chip] : std::views::enumerate(chips))
-    devices[chip.value] = static_cast<double>(device);
-  const Value table = builder.constant(Tensor::of({DType::U32, {std::ssize(devices)}}, devices));
+  const Dims devices = devices_by_chip(chips).value();
+  const Value table = builder.constant(
+      Tensor::of({DType::U32, {std::ssize(devices)}}, {devices.begin(), devices.end()}));
   return {gather(table, builder.partition_id())};
 }
 

@@ -45,7 +45,7 @@ Program generated_state(const Signature& signature, int chips, uint64_t seed) {
 
 // As JAX does with NumPy's 64-bit defaults, it narrows floats, and integers that fit.
 void require_fits(const FileArray& given, const Signature::Array& wanted, size_t number) {
-  const Shape whole{wanted.shard.type, wanted.placed().whole()};
+  const Shape whole = wanted.placed().whole();
   const Shape found{given.type, given.layout.dims};
   const auto refuse = [&](std::string_view remedy) {
     throw BadInput("{} is {}, and parameter {}, {}, is {}; {}", given.name, to_string(found),
@@ -141,9 +141,13 @@ double product_flops(const Program& program) {
 
 Workload hlo_workload(const Topology& topology, const hlo::Module& module, const HloConfig& config,
                       uint64_t seed) {
+  hlo::require_chips(module, topology.chips());
+  return hlo_workload(topology, module, Signature(module), config, seed);
+}
+
+Workload hlo_workload(const Topology& topology, const hlo::Module& module,
+                      const Signature& signature, const HloConfig& config, uint64_t seed) {
   const int chips = topology.chips();
-  hlo::require_chips(module, chips);
-  const Signature signature(module);
   auto [step, caveats] = hlo::to_program(module, chips, signature.updates);
   const std::vector<FileArray> inputs = read_inputs(config.inputs, signature);
   if (config.repeats) require_next_arguments(signature, caveats);

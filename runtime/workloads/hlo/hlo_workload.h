@@ -6,6 +6,7 @@
 
 #include "runtime/hlo/module.h"
 #include "runtime/job/workload.h"
+#include "runtime/workloads/hlo/signature.h"
 
 namespace podemu {
 
@@ -20,6 +21,9 @@ struct HloConfig {
 // next. Throws BadInput.
 Workload hlo_workload(const Topology& topology, const hlo::Module& module, const HloConfig& config,
                       uint64_t seed);
+// For a caller that has read the signature already, which takes a second file.
+Workload hlo_workload(const Topology& topology, const hlo::Module& module,
+                      const Signature& signature, const HloConfig& config, uint64_t seed);
 
 // The standard slice with as many chips as the module has. Throws BadInput if there is none.
 std::string usual_slice(const hlo::Module& module);
