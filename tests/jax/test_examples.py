@@ -73,6 +73,15 @@ def test_the_gpt_takes_as_long_as_the_built_in_one(podemu, tensor):
     assert ours["step_seconds"] == pytest.approx(built_in["step_seconds"], rel=0.05)
 
 
+def test_the_gpt_starts_from_chance_and_sends_what_the_built_in_one_does(podemu):
+    gpt = runpy.run_path(EXAMPLES / "gpt.py")
+    with Slice("2x2x2", processes=1, quiet=True) as pod:
+        step = gpt["jitted_step"](pod.jit, pod.mesh((8, 1), ("fsdp", "tensor")))
+        assert step(gpt["first_state"](64), next(gpt["batches"]()))[1] > 5
+    built_in = podemu.json("predict transformer --d-model 64 --steps 1")
+    assert pod.report()["link_bytes_total"] == pytest.approx(built_in["link_bytes_total"], rel=0.1)
+
+
 def test_the_package_finds_its_own_program(tmp_path):
     script = "import podemu; print(podemu.Slice('1x1x2', quiet=True).jit(lambda x: x + 1)(1))"
     assert run(tmp_path, "-c", script, PODEMU_BIN="").stdout == "2\n"

@@ -1,5 +1,6 @@
 """`Slice.jit` takes what `jax.jit` takes, and gives what it gives."""
 
+import contextlib
 import functools
 import pickle
 import signal
@@ -298,11 +299,14 @@ def test_arrays_that_are_held_count_against_hbm_until_they_are_dropped():
         assert 8 << 20 <= pod.report()["hbm_peak_bytes"] <= 10 << 20
 
 
-def test_results_and_the_report_outlive_the_slice():
-    with pytest.raises(ZeroDivisionError), Slice("1x1x2", quiet=True) as pod:
+@pytest.mark.parametrize("fails", [False, True])
+def test_results_and_the_report_outlive_the_slice(fails):
+    ending = pytest.raises(ZeroDivisionError) if fails else contextlib.nullcontext()
+    with ending, Slice("1x1x2", quiet=True) as pod:
         double = pod.jit(lambda x: x * 2)
         y = double(X)
-        raise ZeroDivisionError
+        if fails:
+            raise ZeroDivisionError
     np.testing.assert_array_equal(y, X * 2)
     assert pod.report()["steps"] == 1
     with pytest.raises(JobFailure, match="closed"):
